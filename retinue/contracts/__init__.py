@@ -1,0 +1,1 @@
+"""The typed messages that clients, workflows and activities exchange."""

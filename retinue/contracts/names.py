@@ -1,0 +1,12 @@
+"""The names by which workflows, signals and activities are addressed."""
+
+COORDINATOR = "Coordinator"
+SUB_AGENT = "SubAgent"
+
+WAKE = "wake"
+
+OPEN_RUN = "open_run"
+CLOSE_RUN = "close_run"
+CALL_MODEL = "call_model"
+NEXT_TASKS = "next_tasks"
+SETTLE = "settle"

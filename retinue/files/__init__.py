@@ -1,0 +1,1 @@
+"""Users' files: which of them an agent may see, and their text."""

@@ -1,0 +1,34 @@
+"""Bytes to text."""
+
+from pathlib import Path
+
+import chardet
+
+from retinue.errors import BadInput
+
+MAX_FILE_BYTES = 50_000_000
+
+
+def decode(data: bytes) -> str:
+    found = chardet.detect(data, max_bytes=len(data) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB)
+    return data.decode(found["encoding"] or "utf-8", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: Path, name: str) -> bytes:
+    """A regular file's content. Errors call it by `name`."""
+    try:
+        if not path.is_file():
+            raise BadInput(f"{name} is not a file." if path.exists() else f"{name} does not exist.")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise BadInput(f"{name} is over the limit of {MAX_FILE_BYTES // 10**6} MB for one file. Split it.")
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"Cannot read {name}: {error.strerror}.") from error
+
+
+def read_text(path: Path, name: str | None = None) -> str:
+    name = name or str(path)
+    text = decode(read_bytes(path, name))
+    if "\0" in text:
+        raise BadInput(f"{name} is a binary file, not text.")
+    return text

@@ -1,0 +1,110 @@
+"""Agent files: Markdown with front matter, in Claude Code's format."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from retinue.errors import BadInput
+from retinue.files.decoding import read_text
+from retinue.jobs.yaml_text import parse_yaml
+from retinue.text import one_line
+
+FILE_TOOLS = ("read_file", "list_files", "search_files")
+WORK_TOOLS = (*FILE_TOOLS, "today")
+TOOL_NAMES = {name: name for name in (*WORK_TOOLS, "spawn")} | {
+    "read": "read_file",
+    "glob": "list_files",
+    "ls": "list_files",
+    "grep": "search_files",
+    "task": "spawn",
+    "agent": "spawn",
+}
+INHERIT = "inherit"
+
+_BUILT_IN = Path(__file__).with_name("agents")
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+_KEY = re.compile(r"^([A-Za-z][\w-]*)[ \t]*:", re.MULTILINE)
+
+
+class AgentDefinition(BaseModel):
+    name: str
+    description: str = ""
+    model: str = INHERIT
+    # None means every tool that the job grants, except spawn.
+    tools: list[str] | None = None
+    denied: list[str] = []
+    prompt: str
+    warnings: list[str] = []
+
+
+def load_agents(folder: Path | None) -> dict[str, AgentDefinition]:
+    """The built-in agents, and a folder's own, which replace any of the same name."""
+    return _load_folder(_BUILT_IN) | (_load_folder(folder) if folder else {})
+
+
+def _load_folder(folder: Path) -> dict[str, AgentDefinition]:
+    if not folder.is_dir():
+        raise BadInput(f"The agents folder {folder} does not exist. Create it, or correct `agents`.")
+    agents: dict[str, AgentDefinition] = {}
+    paths: dict[str, Path] = {}
+    for path in sorted(folder.rglob("*.[mM][dD]")):
+        if path.name.startswith(".") or not (agent := _load_file(path)):
+            continue
+        if agent.name in agents:
+            raise BadInput(f"{paths[agent.name]} and {path} both define the agent {agent.name!r}. Rename one.")
+        agents[agent.name], paths[agent.name] = agent, path
+    return agents
+
+
+def _load_file(path: Path) -> AgentDefinition | None:
+    text = read_text(path)
+    parts = _FRONT_MATTER.match(text)
+    if not parts:
+        if text.lstrip().startswith("---"):
+            raise BadInput(f"{path}: the front matter never ends. Close it with a line of three dashes.")
+        return None  # A README, say.
+    header = _header(parts[1], path)
+    tools, unknown = _tools(header["tools"]) if header.get("tools", "") != "" else (None, [])
+    if "tools" in header and tools is None:
+        tools = []  # An empty `tools:` is more likely to mean none than all.
+    warnings = [f"Retinue has no tool {name}, so the agent works without it." for name in unknown]
+    warnings += [f"{key} is ignored: an agent file cannot start commands." for key in _COMMAND_KEYS if key in header]
+    return AgentDefinition(
+        name=one_line(str(header.get("name") or path.stem), 100).lower(),
+        description=one_line(str(header.get("description", "")), 300),
+        model=INHERIT if (model := str(header.get("model") or INHERIT).strip()).lower() == INHERIT else model,
+        tools=tools,
+        denied=_tools(header.get("disallowedtools", ""))[0],
+        prompt=parts[2].strip(),
+        warnings=warnings,
+    )
+
+
+_COMMAND_KEYS = ("hooks", "mcpservers")
+
+
+def _header(text: str, path: Path) -> dict[str, Any]:
+    """Parses each key alone, because a description with a colon in it is common and is not YAML."""
+    _, *pieces = _KEY.split(text)
+    header: dict[str, Any] = {}
+    for written, value in zip(pieces[::2], pieces[1::2], strict=True):
+        key = written.lower().replace("-", "").replace("_", "")
+        if key in header and key in ("name", "model", "tools", "disallowedtools"):
+            raise BadInput(f"{path}: the key {written!r} appears twice. Keep one.")
+        try:
+            header[key] = parse_yaml(f"key: {value}")["key"]
+        except ValueError:
+            header[key] = value.strip()
+    if not header:
+        raise BadInput(f"{path}: the front matter has no keys. Start a line with `name:`, without indentation.")
+    return header
+
+
+def _tools(written: Any) -> tuple[list[str], list[str]]:
+    """Our names for the tools in a list, and the names that we lack."""
+    text = ",".join(map(str, written)) if isinstance(written, list) else str(written)
+    names = re.findall(r"[\w*][\w*.-]*", re.sub(r"\([^)]*\)", "", text))
+    known = [tool for name in names for tool in (WORK_TOOLS if name == "*" else [TOOL_NAMES.get(name.lower())]) if tool]
+    return list(dict.fromkeys(known)), [name for name in names if name != "*" and name.lower() not in TOOL_NAMES]

@@ -1,0 +1,153 @@
+"""A job, as its file states it and as the store keeps it."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo
+
+import pytimeparse
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
+
+from retinue.jobs.agent_files import AgentDefinition
+from retinue.jobs.fields import FieldRule
+from retinue.pricing import Price
+from retinue.text import one_line, suggestion
+
+MAX_ITEMS = 20_000
+MAX_TEXT = 5_000_000
+
+
+class Section(BaseModel):
+    """Keys may be in any letter case, an empty value means the default, and an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        values = {}
+        for written, value in data.items():
+            key = str(written).strip().lower().replace("-", "_")
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {one_line(str(written), 60)!r}. {suggestion(key, cls.model_fields)}")
+            if key in values:
+                raise ValueError(f"the key {key!r} appears twice. Keep one.")
+            values[key] = value
+        return {key: value for key, value in values.items() if value != ""}
+
+
+def _duration(value: Any) -> Any:
+    if not isinstance(value, str) or value.startswith("P"):  # The store writes ISO 8601.
+        return value
+    seconds = None if ":" in value else pytimeparse.parse(value)
+    if seconds is None or not 0 < seconds <= 366 * 86400:
+        raise ValueError(f"{one_line(value, 40)!r} is not a length of time up to a year. Write it as 90s, 30m or 2h.")
+    return timedelta(seconds=seconds)
+
+
+def _money(value: Any) -> Any:
+    return value.strip().removeprefix("$") if isinstance(value, str) else value
+
+
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"unknown time zone {name!r}. Use a name such as Asia/Seoul or Europe/Paris.") from None
+    return name
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Budget = Annotated[float, BeforeValidator(_money), Field(gt=0, le=1_000_000, allow_inf_nan=False)]
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+
+
+class ItemSource(Section):
+    file: Path | None = None
+    column: str | None = None
+    glob: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.file is None) == (self.glob is None) or (self.glob and self.column):
+            raise ValueError("give either `file` (and its `column`) or `glob`.")
+        return self
+
+
+class Schedule(Section):
+    cron: str | None = None
+    every: Duration | None = None
+    timezone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.cron is None) == (self.every is None):
+            raise ValueError("give either `cron` or `every`.")
+        return self
+
+
+class DelegationRule(Section):
+    calls: int = Field(5, ge=0)
+    files: int = Field(10, ge=0, le=1000)
+
+
+Items = Annotated[
+    Annotated[list[str], Tag("[list]")] | Annotated[ItemSource, Tag("[source]")],
+    Discriminator(
+        lambda value: "[list]" if isinstance(value, list) else None if isinstance(value, str) else "[source]",
+        custom_error_type="items",
+        custom_error_message="write a list such as [Acme, Globex], or {file: names.csv}, or {glob: 'docs/*.md'}",
+    ),
+]
+
+
+class Job(Section):
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+    task: Annotated[Text, Field(min_length=1)]
+    context: Text = ""
+    items: Items | None = None
+    each: Text | None = None
+    fields: Annotated[dict[str, FieldRule], Field(max_length=100)] = {}
+    agent: str = "researcher"
+    agents: Path | None = None
+    model: str = "sonnet"
+    workspace: Path | None = None
+    budget: Budget = 5.0
+    concurrency: int = Field(20, ge=1, le=200)
+    patience: Duration = timedelta(hours=2)
+    schedule: Schedule | None = None
+    max_turns: int = Field(500, ge=1, le=100_000)
+    max_time: Duration = timedelta(hours=24)
+    max_depth: int = Field(2, ge=1, le=5)
+    max_agents: int = Field(500, ge=1, le=MAX_ITEMS)
+    context_limit: int = Field(80_000, ge=4000, le=900_000)
+    delegate_after: DelegationRule = DelegationRule()
+    prices: dict[str, Price] = {}
+
+
+class Revision(BaseModel):
+    """A job as it was when saved, with the agents that it could name. Its paths are absolute."""
+
+    job: Job
+    origin: Path | None = None
+    agents: dict[str, AgentDefinition]
+
+
+class Options(BaseModel):
+    """The flags of one run."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    budget: Budget | None = None
+    workspace: Path | None = None
+    limit: int | None = Field(None, ge=1)
+    solo: bool = False
+    rehearse: bool = False
+    retry_of: str | None = None
+
+    def apply(self, job: Job) -> Job:
+        return job.model_copy(
+            update={"budget": self.budget or job.budget, "workspace": self.workspace or job.workspace}
+        )

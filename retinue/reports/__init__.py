@@ -1,0 +1,1 @@
+"""A run's report, written by code around the coordinator's answer."""

@@ -1,0 +1,49 @@
+"""What the environment configures."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from retinue.errors import BadInput
+
+CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE")
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    database_url: str
+    task_queue: str = "retinue"
+    server_port: int = 7233
+    ui_port: int = 8233
+
+    @classmethod
+    def from_environment(cls) -> "Settings":
+        home = Path(os.environ.get("RETINUE_HOME") or "~/.retinue").expanduser().resolve()
+        return cls(
+            home=home,
+            database_url=os.environ.get("RETINUE_DATABASE_URL", ""),
+            task_queue=os.environ.get("RETINUE_TASK_QUEUE") or cls.task_queue,
+            server_port=_port("RETINUE_SERVER_PORT", cls.server_port),
+            ui_port=_port("RETINUE_UI_PORT", cls.ui_port),
+        )
+
+    def folder(self, name: str = "") -> Path:
+        """A folder under the home, which only its user may enter."""
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.home / name).mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise BadInput(f"Cannot use {self.home}: {error.strerror}. Set RETINUE_HOME to another folder.") from error
+        return self.home / name
+
+
+def has_credentials() -> bool:
+    return any(os.environ.get(name, "").strip() for name in CREDENTIALS)
+
+
+def _port(variable: str, default: int) -> int:
+    value = os.environ.get(variable) or str(default)
+    if not value.isdecimal() or int(value) > 65535:
+        raise BadInput(f"{variable} is {value!r}. Set it to a port number, or to 0 for any free port.")
+    return int(value)

@@ -1,0 +1,1 @@
+"""A strict, scripted Messages API for rehearsals, tests and benchmarks."""

@@ -1,0 +1,1 @@
+"""The SQL store: everything that a run reads, says and spends."""

@@ -1,0 +1,138 @@
+"""Opening the store, and its transactions."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.exc import ArgumentError, OperationalError
+
+from retinue.errors import BadInput, RetinueError
+from retinue.settings import Settings
+from retinue.store.schema import HEAD
+from retinue.text import one_line
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Db = sa.Connection
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        try:
+            url = sa.make_url(settings.database_url or sa.URL.create("sqlite", database=str(settings.folder() / "store.db")))
+            if url.drivername in ("postgres", "postgresql"):
+                url = url.set(drivername="postgresql+psycopg")
+            self._sqlite = url.get_backend_name() == "sqlite"
+            self._engine = sa.create_engine(url, pool_pre_ping=not self._sqlite, hide_parameters=True)
+        except (ArgumentError, ValueError):
+            raise BadInput("RETINUE_DATABASE_URL is not a database URL. Write postgresql://user@host/name.") from None
+        except ImportError as error:
+            raise BadInput(f"The store needs {error.name}. Install Retinue with its `postgres` extra.") from None
+        if self._sqlite:
+            sa.event.listen(self._engine, "connect", _tune_sqlite)
+        # SQLite has one writer, and threads that wait for its lock do so by sleeping.
+        self._threads = ThreadPoolExecutor(1 if self._sqlite else 5, thread_name_prefix="store")
+        try:
+            self._migrate(settings)
+        except sa.exc.DBAPIError as error:
+            cause = one_line(str(error.orig))
+            raise RetinueError(f"Cannot open the store {url}: {cause}. Check RETINUE_DATABASE_URL.") from None
+
+    @contextmanager
+    def reading(self) -> Iterator[Db]:
+        with self._transaction("BEGIN") as db:
+            yield db
+
+    @contextmanager
+    def writing(self) -> Iterator[Db]:
+        """Durable once the block ends. Code that reads and then writes a run's rows locks the run first."""
+        with self._transaction("BEGIN IMMEDIATE") as db:
+            yield db
+
+    async def write(self, work: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Runs one transaction off the event loop, which must stay free to send heartbeats."""
+
+        def transact() -> T:
+            with self.writing() as db:
+                return work(db, *args, **kwargs)
+
+        return await asyncio.get_running_loop().run_in_executor(self._threads, transact)
+
+    async def read(self, work: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        def transact() -> T:
+            with self.reading() as db:
+                return work(db, *args, **kwargs)
+
+        return await asyncio.get_running_loop().run_in_executor(self._threads, transact)
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        self._engine.dispose()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Db]:
+        with self._engine.begin() as db:
+            if self._sqlite:
+                db.exec_driver_sql(begin)
+            yield db
+
+    def _version(self) -> str | None:
+        with self.reading() as db:
+            if not sa.inspect(db).has_table("alembic_version"):
+                return None
+            return db.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+    def _migrate(self, settings: Settings) -> None:
+        version = self._version()
+        if version == HEAD:
+            return
+        if version and version > HEAD:
+            raise RetinueError(f"The store has format {version}, and this Retinue knows {HEAD}. Upgrade Retinue.")
+        from alembic import command, config  # Slow to import, and rarely needed.
+        from filelock import FileLock
+
+        alembic = config.Config()
+        alembic.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+        with FileLock(settings.folder() / "store.lock"):
+            if self._sqlite:
+                with self._engine.connect() as db:
+                    db.exec_driver_sql("PRAGMA journal_mode=WAL")
+            with self.writing() as db:
+                if not self._sqlite:
+                    db.exec_driver_sql("SELECT pg_advisory_xact_lock(7233)")
+                alembic.attributes["connection"] = db
+                command.upgrade(alembic, "head")
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the store failed for a reason that can pass: a lock, a full disk, a lost connection."""
+    return isinstance(error, OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError)
+
+
+def insert_new(db: Db, table: sa.Table, rows: dict[str, Any] | list[dict[str, Any]]) -> None:
+    """Inserts the rows whose keys are free. The first write wins, which makes a repeated one harmless."""
+    if rows:
+        db.execute(_insert_new(table, db.dialect.name), rows)
+
+
+@cache
+def _insert_new(table: sa.Table, dialect: str) -> sa.Insert:
+    if dialect == "sqlite":
+        from sqlalchemy.dialects import sqlite
+
+        return sqlite.insert(table).on_conflict_do_nothing()
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table).on_conflict_do_nothing()
+
+
+def _tune_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.isolation_level = None  # Transactions begin where `_transaction` says.
+    connection.execute("PRAGMA busy_timeout=30000")
+    connection.execute("PRAGMA synchronous=FULL")

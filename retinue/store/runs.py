@@ -1,0 +1,77 @@
+"""One row for each run."""
+
+import time
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from retinue.contracts.messages import RunStatus
+from retinue.jobs.job import Job, Options
+from retinue.pricing import nano
+from retinue.store import ledger
+from retinue.store.database import Db
+from retinue.store.schema import runs
+
+
+class Run(BaseModel):
+    id: str
+    name: str
+    revision: str
+    options: Options
+    status: RunStatus = "running"
+    reason: str | None = None
+    # The digest of the workspace map. Set when a worker opens the run.
+    map: str | None = None
+    report: str | None = None
+    budget: int
+    spent: int = 0
+    reserved: int = 0
+    done_count: int = 0
+    done_cost: int = 0
+    started_at: float
+    ended_at: float | None = None
+
+
+_GET = sa.select(runs).where(runs.c.id == sa.bindparam("run"))
+_LOCK = _GET.with_for_update()
+_UPDATE = sa.update(runs).where(runs.c.id == sa.bindparam("run"))
+
+
+def create(db: Db, run_id: str, revision: str, job: Job, options: Options) -> Run:
+    """Adds a run, with its coordinator as the root of the ledger."""
+    budget = nano(options.apply(job).budget)
+    run = Run(id=run_id, name=job.name, revision=revision, options=options, budget=budget, started_at=time.time())
+    db.execute(runs.insert(), run.model_dump(mode="json"))
+    root = ledger.Agent(id=run_id, run_id=run_id, kind="coordinator", label=job.name, delegates=not options.solo)
+    ledger.add(db, [root.model_copy(update={"status": "running", "started_at": run.started_at})])
+    return run
+
+
+def find(db: Db, run_id: str) -> Run | None:
+    row = db.execute(_GET, {"run": run_id}).mappings().first()
+    return Run.model_validate(row) if row else None
+
+
+def get(db: Db, run_id: str) -> Run:
+    return Run.model_validate(db.execute(_GET, {"run": run_id}).mappings().one())
+
+
+def lock(db: Db, run_id: str) -> Run:
+    """The run, held against other writers until the transaction ends."""
+    return Run.model_validate(db.execute(_LOCK, {"run": run_id}).mappings().one())
+
+
+def update(db: Db, run_id: str, **values: Any) -> None:
+    db.execute(_UPDATE, {"run": run_id, **values})
+
+
+def newest(db: Db, *, limit: int | None = None, only_open: bool = False) -> list[Run]:
+    query = sa.select(runs).order_by(runs.c.started_at.desc()).limit(limit)
+    if only_open:
+        query = query.where(runs.c.status == "running")
+    return [Run.model_validate(row) for row in db.execute(query).mappings()]
+
+
+def latest_named(db: Db, name: str) -> str | None:
+    return db.scalar(sa.select(runs.c.id).where(runs.c.name == name).order_by(runs.c.started_at.desc()).limit(1))

@@ -1,0 +1,157 @@
+"""The tables. A change here needs a migration, and a new HEAD."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+HEAD = "0001"
+
+metadata = MetaData()
+
+# Content, compressed and stored once. Columns that point here hold a digest.
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("body", LargeBinary, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("revision", Text, primary_key=True),
+    Column("name", Text, nullable=False, index=True),
+    Column("origin", Text, nullable=False),
+    Column("saved_at", Double, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("revision", Text, nullable=False),
+    Column("options", JSON, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("reason", Text),
+    Column("map", Text),
+    Column("report", Text),
+    Column("budget", BigInteger, nullable=False),
+    Column("spent", BigInteger, nullable=False),
+    Column("reserved", BigInteger, nullable=False),
+    Column("done_count", Integer, nullable=False),
+    Column("done_cost", BigInteger, nullable=False),
+    Column("started_at", Double, nullable=False, index=True),
+    Column("ended_at", Double),
+)
+
+# The ledger.
+agents = Table(
+    "agents",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("run_id", Text, nullable=False),
+    Column("parent_id", Text),
+    Column("position", Integer, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("label", Text, nullable=False),
+    Column("depth", Integer, nullable=False),
+    Column("task", Text),
+    Column("task_key", Text),
+    Column("origin", Text),
+    Column("delegates", Boolean, nullable=False),
+    Column("setup", Text),
+    Column("status", Text, nullable=False),
+    Column("reason", Text),
+    Column("step", Text),
+    Column("result", Text),
+    Column("fields", JSON),
+    Column("delivered", Boolean, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+    Column("cost", BigInteger, nullable=False),
+    Column("started_at", Double),
+    Column("ended_at", Double),
+    Index("ix_agents_run_status", "run_id", "status"),
+    Index("ix_agents_run_task_key", "run_id", "task_key"),
+    Index("ix_agents_parent_position", "parent_id", "position"),
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    Column("agent_id", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("chapter", Integer, nullable=False),
+    Column("mode", Text, nullable=False),
+    Column("limit_reached", Text),
+    Column("news", Boolean, nullable=False),
+    Column("known_tokens", Integer, nullable=False),
+    Column("unmeasured_bytes", Integer, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("failing_since", Double),
+    Column("reply", JSON),
+)
+
+entries = Table(
+    "entries",
+    metadata,
+    Column("agent_id", Text, primary_key=True),
+    Column("turn", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("call", Integer),
+    Column("digest", Text, nullable=False),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("agent_id", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("lasting", Boolean, nullable=False),
+    Column("read", Boolean, nullable=False),
+    Column("sent_at", Double, nullable=False),
+)
+
+# One row for each attempt that may have cost money.
+calls = Table(
+    "calls",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("run_id", Text, nullable=False),
+    Column("agent_id", Text, nullable=False),
+    Column("turn", Integer, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("cost", BigInteger, nullable=False),
+    Column("input_tokens", Integer, nullable=False),
+    Column("output_tokens", Integer, nullable=False),
+    Column("cache_read_tokens", Integer, nullable=False),
+    Column("cache_write_tokens", Integer, nullable=False),
+    Column("holder", Text),
+    Column("lease_until", Double),
+    Column("started_at", Double, nullable=False),
+    Column("ended_at", Double),
+    Index("ix_calls_run_state", "run_id", "state"),
+    Index("ix_calls_agent_turn", "agent_id", "turn"),
+)
+
+# When the API asked all callers of a model to hold off.
+pauses = Table(
+    "pauses",
+    metadata,
+    Column("model", Text, primary_key=True),
+    Column("until", Double, nullable=False),
+    Column("reason", Text, nullable=False),
+)

@@ -1,0 +1,160 @@
+"""The bill. Each attempt reserves its worst case before it starts, and is settled after.
+
+A reservation is a lease. If its holder dies, the attempt stays on the bill at its worst case, marked as an estimate.
+Every function that changes an amount needs the run to be locked.
+"""
+
+import socket
+import time
+import uuid
+from collections.abc import Sequence
+from functools import cache
+from typing import Literal
+
+import psutil
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from retinue.pricing import Usage
+from retinue.store.database import Db, insert_new
+from retinue.store.schema import agents, calls, pauses, runs
+
+LEASE_SECONDS = 20
+State = Literal["reserved", "settled", "estimated"]
+
+
+class Call(Usage):
+    id: str
+    run_id: str
+    agent_id: str
+    turn: int
+    model: str
+    state: State = "reserved"
+    cost: int
+    holder: str | None = None
+    lease_until: float | None = None
+    started_at: float
+    ended_at: float | None = None
+
+
+class Totals(Usage):
+    calls: int = 0
+
+
+class Bill(BaseModel):
+    usage: Totals
+    estimated: int
+
+
+_CALL = calls.c.id == sa.bindparam("call")
+_GET = sa.select(calls.c.state, calls.c.cost, calls.c.input_tokens + calls.c.output_tokens
+                 + calls.c.cache_read_tokens + calls.c.cache_write_tokens).where(_CALL)
+_UPDATE = sa.update(calls).where(_CALL)
+_CHARGE_RUN = (
+    sa.update(runs)
+    .where(runs.c.id == sa.bindparam("run"))
+    .values(spent=runs.c.spent + sa.bindparam("more_spent"), reserved=runs.c.reserved + sa.bindparam("more_reserved"))
+)
+_CHARGE_AGENT = (
+    sa.update(agents)
+    .where(agents.c.id == sa.bindparam("agent"))
+    .values(cost=agents.c.cost + sa.bindparam("more_cost"), tokens=agents.c.tokens + sa.bindparam("more_tokens"))
+)
+_PAUSE = sa.select(pauses.c.until, pauses.c.reason).where(pauses.c.model == sa.bindparam("model"))
+
+
+def reserve(db: Db, run_id: str, agent_id: str, turn: int, model: str, amount: int) -> Call:
+    now = time.time()
+    call = Call(
+        id=uuid.uuid4().hex,
+        run_id=run_id,
+        agent_id=agent_id,
+        turn=turn,
+        model=model,
+        cost=amount,
+        holder=_this_process(),
+        lease_until=now + LEASE_SECONDS,
+        started_at=now,
+    )
+    db.execute(calls.insert(), call.model_dump())
+    db.execute(_CHARGE_RUN, {"run": run_id, "more_spent": 0, "more_reserved": amount})
+    return call
+
+
+def settle(db: Db, call: Call, usage: Usage, cost: int, state: State = "settled") -> None:
+    """Also corrects an estimate, when an attempt that was given up for lost reports after all."""
+    before, amount, tokens = db.execute(_GET, {"call": call.id}).one()
+    reserved, spent = (amount, 0) if before == "reserved" else (0, amount)
+    if state == "settled" and not cost and not usage.total:  # A rejected request is no part of the bill.
+        db.execute(sa.delete(calls).where(_CALL), {"call": call.id})
+    else:
+        ending = {"state": state, "cost": cost, "holder": None, "lease_until": None, "ended_at": time.time()}
+        db.execute(_UPDATE, {"call": call.id, **usage.model_dump(), **ending})
+    db.execute(_CHARGE_RUN, {"run": call.run_id, "more_spent": cost - spent, "more_reserved": -reserved})
+    db.execute(_CHARGE_AGENT, {"agent": call.agent_id, "more_cost": cost - spent, "more_tokens": usage.total - tokens})
+
+
+def renew(db: Db, call_ids: Sequence[str]) -> None:
+    held = sa.update(calls).where(calls.c.id.in_(call_ids), calls.c.state == "reserved")
+    db.execute(held.values(lease_until=time.time() + LEASE_SECONDS))
+
+
+def in_flight(db: Db, run_id: str, *, give_up: bool = False) -> list[Call]:
+    """The run's attempts that are under way. Those whose holders are gone, or all, become estimates."""
+    rows = db.execute(sa.select(calls).where(calls.c.run_id == run_id, calls.c.state == "reserved")).mappings()
+    live = []
+    for call in [Call.model_validate(row) for row in rows]:
+        if give_up or (call.lease_until or 0) < time.time() or _has_died(call.holder or ""):
+            settle(db, call, Usage(), call.cost, "estimated")
+        else:
+            live.append(call)
+    return live
+
+
+def bill(db: Db, run_id: str) -> Bill:
+    sums = [sa.func.coalesce(sa.func.sum(calls.c[name]), 0).label(name) for name in Usage.model_fields]
+    estimated = sa.func.coalesce(sa.func.sum(sa.case((calls.c.state == "estimated", calls.c.cost), else_=0)), 0)
+    query = sa.select(sa.func.count().label("calls"), estimated.label("estimated"), *sums)
+    row = db.execute(query.where(calls.c.run_id == run_id, calls.c.state != "reserved")).mappings().one()
+    return Bill(usage=Totals.model_validate(row), estimated=row["estimated"])
+
+
+def calls_of(db: Db, agent_id: str) -> list[Call]:
+    query = sa.select(calls).where(calls.c.agent_id == agent_id).order_by(calls.c.started_at)
+    return [Call.model_validate(row) for row in db.execute(query).mappings()]
+
+
+def pause(db: Db, model: str, until: float, reason: str) -> None:
+    insert_new(db, pauses, {"model": model, "until": until, "reason": reason})
+    earlier = sa.update(pauses).where(pauses.c.model == model, pauses.c.until < until)
+    db.execute(earlier.values(until=until, reason=reason))
+
+
+def paused(db: Db, model: str) -> tuple[float, str] | None:
+    """The seconds that callers of a model must still wait, and why."""
+    row = db.execute(_PAUSE, {"model": model}).first()
+    return (row.until - time.time(), row.reason) if row and row.until > time.time() else None
+
+
+@cache
+def _this_process() -> str:
+    return _holder(psutil.Process())
+
+
+def _holder(process: psutil.Process) -> str:
+    # Age since boot, because the wall clock can be stepped.
+    return f"{socket.gethostname()} {process.pid} {process.create_time() - psutil.boot_time():.1f}"
+
+
+def _has_died(holder: str) -> bool:
+    """On its own machine a holder's death is seen at once. Elsewhere its lease has to run out."""
+    host, pid, _ = holder.rsplit(" ", 2)
+    if holder == _this_process() or host != socket.gethostname():
+        return False
+    try:
+        process = psutil.Process(int(pid))
+        return process.status() == psutil.STATUS_ZOMBIE or _holder(process) != holder
+    except psutil.NoSuchProcess:
+        return True
+    except psutil.AccessDenied:
+        return False

@@ -1,0 +1,1 @@
+"""Deterministic code: the coordinator, the sub-agent and the loop that they share."""
