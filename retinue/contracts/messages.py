@@ -4,16 +4,21 @@ They hold references into the store and short previews, so that no payload grows
 number of items. Running workflows hold them in their histories: a new field needs a default.
 """
 
+from datetime import timedelta
 from typing import Literal
 
 from pydantic import BaseModel
 
 Status = Literal["queued", "running", "done", "reused", "partial", "failed", "cancelled", "skipped"]
 RunStatus = Literal["running", "done", "partial", "failed", "cancelled"]
+Notice = Literal["empty", "repeating", "cut"]
 OPEN: tuple[Status, ...] = ("queued", "running")
 COMPLETE: tuple[Status, ...] = ("done", "reused")
 
 FIRST_MAX_TOKENS = 8192
+MOST_MAX_TOKENS = 64_000
+# How long a workflow task can sit with a dead worker before another gets it.
+TASK_TIMEOUT = timedelta(seconds=4)
 
 
 class Rules(BaseModel):
@@ -31,6 +36,21 @@ class Wait(BaseModel):
 
     positions: list[int] | None = None
 
+    def joined(self, other: "Wait | None") -> "Wait":
+        if other is None or self.positions is None:
+            return self
+        return other if other.positions is None else Wait(positions=other.positions + self.positions)
+
+
+class Ending(BaseModel):
+    """Asks the ledger to record how an agent ended. `answer` is the turn whose text is its result."""
+
+    run: str
+    agent: str
+    status: Status
+    reason: str | None = None
+    answer: int | None = None
+
 
 class AgentState(BaseModel):
     """All that the loop knows: a sub-agent's input, and what passes through continue-as-new."""
@@ -43,7 +63,10 @@ class AgentState(BaseModel):
     turn: int = 0
     max_tokens: int = FIRST_MAX_TOKENS
     limit: str | None = None
+    notice: Notice | None = None
     wait: Wait | None = None
+    ending: Ending | None = None
+    # Positions in the ledger: of the last child, and of the last one that was started or passed over.
     tasks: int = 0
     started: int = 0
     ended: dict[Status, int] = {}
@@ -53,7 +76,6 @@ class AgentState(BaseModel):
     recent: list[str] = []
     idle_turns: int = 0
     bad_replies: int = 0
-    previous: str = ""
 
 
 class RunInput(BaseModel):
@@ -82,7 +104,7 @@ class Turn(BaseModel):
     number: int
     max_tokens: int = FIRST_MAX_TOKENS
     limit: str | None = None
-    notice: Literal["empty", "repeating", "cut"] | None = None
+    notice: Notice | None = None
     refused: list[int] = []
 
 
@@ -134,16 +156,6 @@ class ToolResult(BaseModel):
     tasks: int = 0
     wait: Wait | None = None
     limit: str | None = None
-
-
-class Ending(BaseModel):
-    """Asks the ledger to record how an agent ended. `answer` is the turn whose text is its result."""
-
-    run: str
-    agent: str
-    status: Status
-    reason: str | None = None
-    answer: int | None = None
 
 
 class Outcome(BaseModel):

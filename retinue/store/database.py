@@ -1,10 +1,11 @@
 """Opening the store, and its transactions."""
 
 import asyncio
+import logging
 import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -20,6 +21,7 @@ from retinue.text import one_line
 P = ParamSpec("P")
 T = TypeVar("T")
 Db = sa.Connection
+OUTAGES = (OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
 
 class Store:
@@ -56,20 +58,27 @@ class Store:
             yield db
 
     async def write(self, work: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Runs one transaction off the event loop, which must stay free to send heartbeats."""
-
-        def transact() -> T:
-            with self.writing() as db:
-                return work(db, *args, **kwargs)
-
-        return await asyncio.get_running_loop().run_in_executor(self._threads, transact)
+        return await self._persist(self.writing, lambda db: work(db, *args, **kwargs))
 
     async def read(self, work: Callable[Concatenate[Db, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        def transact() -> T:
-            with self.reading() as db:
-                return work(db, *args, **kwargs)
+        return await self._persist(self.reading, lambda db: work(db, *args, **kwargs))
 
-        return await asyncio.get_running_loop().run_in_executor(self._threads, transact)
+    async def _persist(self, begin: Callable[[], AbstractContextManager[Db]], work: Callable[[Db], T]) -> T:
+        """Runs a transaction off the event loop, which must stay free to send heartbeats.
+
+        A lock, a full disk or a lost connection is waited out, so that a reply that was paid for is not dropped.
+        """
+
+        def transact() -> T:
+            with begin() as db:
+                return work(db)
+
+        while True:
+            try:
+                return await asyncio.get_running_loop().run_in_executor(self._threads, transact)
+            except OUTAGES as error:
+                logging.getLogger(__name__).warning("The store is unavailable: %s", one_line(str(error)))
+                await asyncio.sleep(1)
 
     def close(self) -> None:
         self._threads.shutdown()
@@ -108,11 +117,6 @@ class Store:
                     db.exec_driver_sql("SELECT pg_advisory_xact_lock(7233)")
                 alembic.attributes["connection"] = db
                 command.upgrade(alembic, "head")
-
-
-def is_outage(error: BaseException) -> bool:
-    """Whether the store failed for a reason that can pass: a lock, a full disk, a lost connection."""
-    return isinstance(error, OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError)
 
 
 def insert_new(db: Db, table: sa.Table, rows: dict[str, Any] | list[dict[str, Any]]) -> None:

@@ -11,6 +11,8 @@ from retinue.store.database import Db, insert_new
 from retinue.store.schema import jobs
 from retinue.text import one_line
 
+_loaded: dict[str, Revision] = {}
+
 
 def save(db: Db, revision: Revision) -> str:
     digest = blobs.put(db, revision.model_dump_json())
@@ -21,7 +23,13 @@ def save(db: Db, revision: Revision) -> str:
 
 
 def load(db: Db, digest: str) -> Revision:
-    return Revision.model_validate_json(blobs.get(db, digest))
+    """Every step of a run needs its job, and a digest always names the same one."""
+    revision = _loaded.get(digest)
+    if revision is None:
+        if len(_loaded) >= 64:
+            _loaded.clear()
+        revision = _loaded[digest] = Revision.model_validate_json(blobs.get(db, digest))
+    return revision
 
 
 def find(db: Db, name: str, revision: str | None) -> str:

@@ -1,0 +1,75 @@
+"""What an agent starts with: its system prompt, its tools and its brief."""
+
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from activities.prompts.wording import notice, prompt, tagged
+from activities.results import result_size
+from activities.scope import Scope
+from activities.tools.catalogue import definitions
+from retinue.errors import BadInput
+from retinue.files.workspace import Workspace
+from retinue.jobs.agent_files import FILE_TOOLS
+from retinue.jobs.fields import FieldRule
+from retinue.store import blobs
+from retinue.store.database import Db
+from retinue.store.ledger import Task
+from retinue.store.transcripts import Entry, Setup
+from retinue.text import one_line
+
+_MAP_FILES = 40
+_MAP_SCAN = 2000
+
+
+def workspace_map(workspace: Workspace, start: Path) -> str:
+    """A few lines that show what is there: the shallowest files, and the folders that hold the rest."""
+    names = list(islice(workspace.walk(start), _MAP_SCAN + 1))
+    lines = [one_line(name) for name in names[:_MAP_FILES]]
+    if rest := names[_MAP_FILES:]:
+        folders = list(dict.fromkeys(one_line(name.rpartition("/")[0] or ".", 80) + "/" for name in rest))
+        more = f"{'over ' * (len(names) > _MAP_SCAN)}{len(rest):,} more files"
+        lines.append(f"({more}, in {', '.join(folders[:15])}{' and others' * (len(folders) > 15)})")
+    return "\n".join(lines) or "(no files)"
+
+
+def item_map(workspace: Workspace, item: str) -> str | None:
+    """The map of the file or folder that an item names, if it names one."""
+    with suppress(BadInput):
+        return workspace_map(workspace, workspace.find(item))
+    return None
+
+
+def setup_for(scope: Scope, task: Task) -> Setup:
+    agent, rule, sources = scope.agent, scope.job.delegate_after, prompt("sources")
+    staff = "\n".join(f"- {each.name}: {each.description}" for each in scope.revision.agents.values())
+    delegating = prompt("delegating", agents=staff) if agent.delegates else ""
+    if agent.kind == "digest":
+        system = prompt("digest", words=result_size(scope) // 8)
+    elif agent.kind == "task":
+        role = "\n\n".join(filter(None, [scope.revision.agents[task.agent].prompt, delegating]))
+        system = prompt("sub_agent", role=role, sources=sources)
+    elif agent.delegates:
+        system = prompt("coordinator", calls=rule.calls, files=rule.files, delegating=delegating, sources=sources)
+    else:
+        system = prompt("solo", sources=sources)
+    return Setup(model=task.model, system=system, tools=definitions(task.tools))
+
+
+def brief_for(db: Db, scope: Scope, task: Task, own_map: str | None, turn: int) -> list[Entry]:
+    """What siblings have in common comes first, so that they share a cache entry."""
+    sees_files = any(tool in FILE_TOOLS for tool in task.tools)
+    common = [tagged("context", scope.job.context)] if scope.job.context else []
+    own = [tagged("task", task.text)]
+    if sees_files and own_map:
+        own.insert(0, tagged("workspace", own_map))
+    elif sees_files and scope.run.map:
+        common.append(tagged("workspace", blobs.get(db, scope.run.map)))
+    if scope.fields:
+        common.append(notice("fields", fields=field_list(scope.fields)))
+    shared = ["\n\n".join(common), task.context and tagged("context", task.context)]
+    return [*(Entry(turn, "shared", text) for text in shared if text), Entry(turn, "brief", "\n\n".join(own))]
+
+
+def field_list(fields: dict[str, FieldRule]) -> str:
+    return "\n".join(f'"{name}" ({rule.expected}): {rule.description}' for name, rule in fields.items())

@@ -1,0 +1,168 @@
+"""The transaction before a model call: seal the turn's prompt and reserve its cost, or say why there is no call."""
+
+import random
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from activities import briefs, results
+from activities.holding import Hold
+from activities.model import budget, prompting, twins
+from activities.model.prompting import Draft
+from activities.model.request import request_body
+from activities.prompts.wording import notice
+from activities.scope import Scope
+from retinue.contracts.messages import Reply, Turn
+from retinue.store import blobs, inbox, ledger, spend, transcripts
+from retinue.store.database import Db
+from retinue.store.ledger import Agent
+from retinue.store.transcripts import Setup, TurnRecord
+from retinue.text import byte_size
+
+# An item with a longer prompt than this may be too dear when the others are not.
+_ORDINARY_PROMPT = 50_000
+
+
+@dataclass(frozen=True)
+class Order:
+    """A call that has been reserved."""
+
+    scope: Scope
+    turn: Turn
+    record: TurnRecord
+    call: spend.Call
+    body: dict[str, Any]
+    tasks: int
+
+
+def prepare(db: Db, turn: Turn, own_map: str | None) -> Order | Reply | Hold:
+    scope = Scope.read(db, turn.run, turn.agent, lock=True)
+    outcome = _prepare(db, scope, turn, own_map)
+    if isinstance(outcome, Hold) and outcome.why != scope.agent.step:
+        ledger.update(db, turn.agent, step=outcome.why)
+    return outcome
+
+
+def _prepare(db: Db, scope: Scope, turn: Turn, own_map: str | None) -> Order | Reply | Hold:
+    agent = scope.agent
+    if not agent.open:
+        return Reply(stop="closed")
+    latest = transcripts.latest_turn(db, agent.id, turn.number)
+    sealed = latest if latest and latest.number == turn.number else None
+    if sealed and sealed.reply:
+        return sealed.reply
+    if sealed:
+        if any(call.agent_id == agent.id for call in spend.in_flight(db, turn.run)):
+            return Hold("waiting for a call that another worker has in flight")
+        scope = Scope.read(db, turn.run, turn.agent)  # Lost calls have just moved from reserved to spent.
+    if agent.status == "queued" and (held := _admit(db, scope)):
+        return held
+
+    setup_text = blobs.get(db, agent.setup) if agent.setup else _new_setup(db, scope)
+    setup = Setup.model_validate_json(setup_text)
+    if not scope.run.options.rehearse and (pause := spend.paused(db, setup.model)):
+        # The spread keeps the whole fan-out from coming back in the same instant.
+        return Hold(pause[1], min(pause[0], 15) + random.uniform(0, 0.3))
+
+    children = ledger.children(db, agent.id) if agent.delegates else []
+    if sealed:
+        draft: Draft | Reply = Draft(sealed, transcripts.read(db, agent.id, sealed.chapter, turn.number), [], [])
+    else:
+        draft = _draft(db, scope, turn, latest, children, byte_size(setup_text), own_map)
+    if isinstance(draft, Reply):
+        return draft
+
+    record, limit = draft.record, turn.limit or (scope.overdue if setup.tools else None)
+    prompt_tokens = record.known_tokens + draft.unmeasured_bytes
+    final = record.mode == "last" if sealed else bool(limit) or not setup.tools
+    granted = budget.grant(db, scope, setup.model, prompt_tokens, turn.max_tokens, final=final)
+    if granted is None:
+        return _go_without(db, scope, prompt_tokens)
+    if isinstance(granted, Hold):
+        spend.in_flight(db, turn.run)  # Frees what dead workers had reserved.
+        return granted
+    if not sealed:
+        if limit or granted.last:
+            if any(child.open and child.kind != "planned" for child in children):
+                return Reply(stop="wait", tasks=ledger.last_position(children))
+            _make_last(scope, draft, limit, children)
+        elif prompting.is_full(scope, draft):
+            prompting.hand_over(draft)
+        _seal(db, draft)
+
+    started = {"status": "running", "started_at": time.time()} if agent.status == "queued" else {}
+    ledger.update(db, agent.id, step="thinking", setup=agent.setup or blobs.put(db, setup_text), **started)
+    call = spend.reserve(db, turn.run, agent.id, turn.number, setup.model, granted.amount)
+    body = request_body(setup, draft.history + draft.prompt, record.mode, granted.max_tokens)
+    return Order(scope, turn, record, call, body, ledger.last_position(children))
+
+
+def _admit(db: Db, scope: Scope) -> Reply | Hold | None:
+    if isinstance(twin := twins.resolve(db, scope), Hold):
+        return twin
+    if twin is None and scope.agent.kind == "task" and scope.overdue:
+        ledger.skip_queued(db, scope.run.id, scope.overdue)
+    elif twin is None:
+        return None
+    return Reply(stop="closed")
+
+
+def _new_setup(db: Db, scope: Scope) -> str:
+    return briefs.setup_for(scope, ledger.task_of(db, scope.agent)).model_dump_json()
+
+
+def _draft(
+    db: Db,
+    scope: Scope,
+    turn: Turn,
+    before: TurnRecord | None,
+    children: list[Agent],
+    setup_bytes: int,
+    own_map: str | None,
+) -> Draft | Reply:
+    tasks = [child for child in children if child.kind != "planned"]
+    all_ended = not any(child.open for child in tasks)
+    if before is None and tasks and all_ended and not any(child.result for child in tasks):
+        # No item gave a result, so a model could only make the answer up.
+        failed = next((child for child in tasks if child.status == "failed"), None)
+        return Reply(stop="failed" if failed else "spent", reason=(failed or tasks[0]).reason)
+    groups = results.batches(db, scope, results.unread(children))
+    if len(groups) > 1 and all_ended:
+        return Reply(stop="wait", tasks=results.condense(db, scope, groups, ledger.last_position(children)))
+
+    if before is None:
+        brief = briefs.brief_for(db, scope, ledger.task_of(db, scope.agent), own_map, turn.number)
+        draft = prompting.first_draft(turn, brief, setup_bytes)
+    else:
+        draft = prompting.next_draft(db, scope, turn, before, children, setup_bytes)
+    # The API must get a paused reply back with nothing after it.
+    if not (before and before.reply and before.reply.stop == "paused"):
+        prompting.add_news(db, draft, turn, groups[0] if groups else [], children)
+    return draft
+
+
+def _go_without(db: Db, scope: Scope, prompt_tokens: int) -> Reply:
+    agent, reason = scope.agent, budget.exhausted(scope)
+    if agent.status != "queued":
+        return Reply(stop="spent", reason=reason)
+    if agent.kind == "task" and agent.origin is None and prompt_tokens < _ORDINARY_PROMPT:
+        ledger.skip_queued(db, agent.run_id, reason)
+    else:
+        ledger.close(db, agent, "skipped", reason)
+    return Reply(stop="closed")
+
+
+def _make_last(scope: Scope, draft: Draft, limit: str | None, children: list[Agent]) -> None:
+    reason = limit or budget.exhausted(scope)
+    # Writing up the items is all that their coordinator had left to do, so it loses nothing with its tools.
+    writes_up = scope.agent.depth == 0 and scope.job.items is not None and bool(children)
+    draft.record.mode, draft.record.limit_reached = "last", None if writes_up and not limit else reason
+    draft.say(notice("last_turn", reason=reason))
+
+
+def _seal(db: Db, draft: Draft) -> None:
+    draft.record.unmeasured_bytes = draft.unmeasured_bytes
+    transcripts.seal(db, draft.record, draft.prompt, draft.saved)
+    ledger.mark_delivered(db, draft.delivered)
+    if draft.read_notes:
+        inbox.mark_read(db, draft.record.agent_id)

@@ -1,0 +1,109 @@
+"""Opens a run: gives the coordinator its task, and puts the job's items in the ledger."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from activities.briefs import field_list, workspace_map
+from activities.prompts.wording import notice
+from activities.scope import Scope
+from activities.tasks import granted_tools, staff
+from retinue.contracts.messages import COMPLETE, AgentState, Rules, RunInput, Wait
+from retinue.errors import BadInput
+from retinue.files.workspace import Workspace
+from retinue.jobs.items import Item
+from retinue.jobs.job import Options
+from retinue.jobs.job_file import check_job
+from retinue.pricing import model_id
+from retinue.store import blobs, inbox, jobs, ledger, runs
+from retinue.store.database import Db
+from retinue.store.ledger import Agent, Task
+from retinue.text import count, one_line
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What is on the worker's disk as the run opens."""
+
+    items: list[Item]
+    map: str
+
+
+def register(db: Db, run_id: str, start: RunInput) -> Scope:
+    """The starter has made the row already. A schedule or the web UI has not."""
+    if run := runs.find(db, run_id):
+        if run.status != "running" or run.name != start.job:
+            raise BadInput(f"The run {run_id} exists already. Start the workflow with a new id.")
+    else:
+        revision = jobs.find(db, start.job, start.revision)
+        runs.create(db, run_id, revision, jobs.load(db, revision).job, Options(rehearse=start.rehearse))
+    return Scope.read(db, run_id, run_id)
+
+
+def survey(scope: Scope, home: Path) -> Survey:
+    items = check_job(scope.revision, scope.run.options)
+    workspace = Workspace(scope.job.workspace, home) if scope.job.workspace else None
+    return Survey(items, workspace_map(workspace, workspace.root) if workspace else "")
+
+
+def open_run(db: Db, run_id: str, found: Survey) -> AgentState:
+    scope = Scope.read(db, run_id, run_id, lock=True)
+    job, solo = scope.job, scope.run.options.solo
+    if scope.run.map is None and scope.agent.open:
+        _fill_ledger(db, scope, found.items)
+        runs.update(db, run_id, map=blobs.put(db, found.map))
+    rules = Rules(concurrency=job.concurrency, max_turns=job.max_turns)
+    if not solo:
+        rules.own_calls, rules.own_files = job.delegate_after.calls, job.delegate_after.files
+    tasks = ledger.last_position(ledger.children(db, run_id))
+    return AgentState(
+        run=run_id, agent=run_id, label=job.name, task=one_line(job.task), rules=rules, tasks=tasks, wait=Wait()
+    )
+
+
+def _fill_ledger(db: Db, scope: Scope, items: list[Item]) -> None:
+    job, options = scope.job, scope.run.options
+    own = Task(text=job.task, model=model_id(job.model), tools=granted_tools(job) + ["spawn"] * (not options.solo))
+    paragraphs = [job.task]
+    if options.solo and items:
+        listed = "\n".join(f"- {item.fill(job.each) if job.each else item.label}" for item in items)
+        paragraphs.append(notice("solo_items", items=listed))
+        paragraphs += [notice("solo_fields", fields=field_list(job.fields))] * bool(job.fields)
+    elif not options.solo:
+        rows, tasks = _carry_over(db, scope, options.retry_of) if options.retry_of else ([], [])
+        if not rows:
+            rows, tasks = _list_items(scope, own, items)
+        ledger.add(db, rows, tasks)
+        if delegated := sum(row.kind == "task" for row in rows):
+            paragraphs.append(notice("delegated", tasks=count(delegated, "part")))
+    own.text = "\n\n".join(paragraphs)
+    ledger.update(db, scope.agent.id, task=blobs.put(db, own.model_dump_json()))
+
+
+def _list_items(scope: Scope, own: Task, items: list[Item]) -> tuple[list[Agent], list[Task]]:
+    if not items:
+        return [], []
+    staffed, template, limit = staff(scope, own), scope.job.each or scope.job.task, scope.run.options.limit
+    rows = [ledger.child_of(scope.agent, position, item.label) for position, item in enumerate(items, 1)]
+    for row in rows[limit or len(rows) :]:
+        row.status, row.reason = "skipped", f"beyond --limit {limit}"
+    return rows, [staffed.model_copy(update={"text": item.fill(template), "item": item.label}) for item in items]
+
+
+def _carry_over(db: Db, scope: Scope, earlier_run: str) -> tuple[list[Agent], list[Task]]:
+    """A retry's ledger: the earlier run's tasks, of which those that were done in full are done already."""
+    earlier = ledger.tree(db, earlier_run)
+    gaps = {row.id.removeprefix(earlier_run).split("/")[1] for row in earlier[1:] if row.status not in COMPLETE}
+    rows, tasks = [], []
+    for old in earlier:
+        if old.depth == 1 and old.listed:
+            row = ledger.child_of(scope.agent, old.position, old.label, old.kind)
+            row.origin = old.origin and "retry"
+            if old.id.rpartition("/")[2] not in gaps:
+                row.status, row.reason = "reused", f"done in {earlier_run}"
+                row.result, row.fields = old.result, old.fields
+            rows.append(row)
+            tasks.append(ledger.task_of(db, old))
+    for note in inbox.of(db, earlier_run):
+        if note.lasting:
+            inbox.send(db, scope.agent.id, note.id, note.text, lasting=True)
+    return rows, tasks

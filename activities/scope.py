@@ -1,0 +1,57 @@
+"""What an activity needs to know about the agent that it serves, read from the store."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+from retinue.jobs.fields import FieldRule
+from retinue.jobs.job import Job, Revision
+from retinue.pricing import Prices
+from retinue.store import jobs, ledger, runs
+from retinue.store.database import Db
+
+# For sizing text that the API has not yet counted. Prose has about four bytes to a token, and code about three.
+BYTES_PER_TOKEN = 3
+
+
+@dataclass(frozen=True)
+class Scope:
+    run: runs.Run
+    revision: Revision
+    agent: ledger.Agent
+
+    @classmethod
+    def read(cls, db: Db, run_id: str, agent_id: str, *, lock: bool = False) -> "Scope":
+        run = runs.lock(db, run_id) if lock else runs.get(db, run_id)
+        return cls(run, jobs.load(db, run.revision), ledger.get(db, agent_id))
+
+    @cached_property
+    def job(self) -> Job:
+        return self.run.options.apply(self.revision.job)
+
+    @property
+    def prices(self) -> Prices:
+        return Prices(self.job.prices)
+
+    @property
+    def fields(self) -> dict[str, FieldRule]:
+        """The values that this agent must return. They belong to items, or without items to first-level tasks."""
+        agent = self.agent
+        has_row = agent.kind == "task" and agent.depth == 1 and (self.job.items is None or agent.origin is None)
+        return self.job.fields if has_row else {}
+
+    @property
+    def room(self) -> int:
+        """The bytes that one turn may add to a transcript: half of the context limit."""
+        return self.job.context_limit * BYTES_PER_TOKEN // 2
+
+    @property
+    def page_size(self) -> int:
+        """The bytes in one page of a tool's output."""
+        return min(24_000, self.room // 2)
+
+    @property
+    def overdue(self) -> str | None:
+        if time.time() - self.run.started_at < self.job.max_time.total_seconds():
+            return None
+        return f"the run reached its time limit of {self.job.max_time}"

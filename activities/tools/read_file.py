@@ -1,0 +1,27 @@
+from pydantic import Field
+
+from activities.tools.tool import Desk, WorkTool, page_of
+from retinue.errors import BadInput
+from retinue.files.documents import text_of
+from retinue.text import one_line
+
+
+class ReadFile(WorkTool):
+    """Read a workspace file. A long one comes in pages: start at a character `offset` or a `line`."""
+
+    name = "read_file"
+    path: str
+    offset: int = Field(0, ge=0)
+    line: int = Field(0, ge=0)
+
+    def run(self, desk: Desk) -> str:
+        path, shown = desk.workspace.find(self.path), one_line(self.path)
+        if path.is_dir():
+            raise BadInput(f"{shown} is a folder. list_files shows what it holds.")
+        text, offset = text_of(path, shown), self.offset
+        if self.line > 1 and not offset:
+            *before, rest = text.split("\n", self.line - 1)
+            if len(before) < self.line - 1 or not rest:
+                raise BadInput(f"{shown} has only {len(before) + bool(rest)} lines.")
+            offset = len(text) - len(rest)
+        return page_of(text, offset, desk.scope.page_size) if text.strip() else "(The file is empty.)"
