@@ -8,6 +8,8 @@ from activities.scope import Scope
 from retinue.contracts.messages import Ending, Outcome
 from retinue.jobs.fields import Answer, read_answer
 from retinue.pricing import NANO
+from retinue.reports.citations import check
+from retinue.reports.prose import plain_text
 from retinue.store import blobs, inbox, ledger, runs, transcripts
 from retinue.store.database import Db
 from retinue.store.ledger import Agent
@@ -15,6 +17,7 @@ from retinue.text import one_line
 
 _PLAN_REMINDERS = ("plan-1", "plan-2")
 _FIELDS_REMINDER = "fields"
+_CITATIONS_REMINDER = "citations"
 
 
 def settle(db: Db, ending: Ending) -> Outcome:
@@ -30,13 +33,19 @@ def _settle(db: Db, scope: Scope, ending: Ending) -> Agent:
     planned = [child for child in children if child.kind == "planned" and child.open]
     values: dict[str, Any] = {}
     if ending.answer is not None:
-        if status == "done" and (unread(children) or any(child.open for child in children if child not in planned)):
+        if status == "done" and (unread(children) or sum(child.open for child in children) > len(planned)):
             return agent
-        answer = _read_answer(db, scope, ending.answer)
+        notes = inbox.of(db, agent.id)
+        answer = _read_answer(db, scope, ending.answer, notes)
         values = {"result": blobs.put(db, answer.prose), "fields": answer.values or None}
-        if status == "done" and _has_objection(db, agent, answer, planned):
-            ledger.update(db, agent.id, **values)  # Kept, in case no turn can be paid for.
-            return agent
+        if status == "done":
+            has_mail = any(not note.read for note in notes)
+            objections = {} if has_mail else _objections(db, scope, answer, children, {note.id for note in notes})
+            for note_id, text in objections.items():
+                inbox.send(db, agent.id, note_id, text, lasting=False)
+            if has_mail or objections:
+                ledger.update(db, agent.id, **values)  # Kept, in case no turn can be paid for.
+                return agent
         if status == "done" and answer.problems:
             status, reason = "partial", "its fields were not valid: " + "; ".join(answer.problems)
     if status in ("done", "partial"):
@@ -48,31 +57,34 @@ def _settle(db: Db, scope: Scope, ending: Ending) -> Agent:
     return ledger.close(db, agent, status, reason, **values)
 
 
-def _read_answer(db: Db, scope: Scope, turn: int) -> Answer:
+def _read_answer(db: Db, scope: Scope, turn: int, notes: list[inbox.Note]) -> Answer:
     reply = transcripts.reply_of(db, scope.agent.id, turn)
     text = reply.said if reply else ""
-    if not scope.fields:
-        return Answer(prose=text)
-    answer = read_answer(text, scope.fields)
-    if scope.agent.result:  # A correction. It often holds the JSON alone, with a word of apology at most.
+    answer = read_answer(text, scope.fields) if scope.fields else Answer(prose=text)
+    if scope.agent.result and notes and notes[-1].id in (_FIELDS_REMINDER, _CITATIONS_REMINDER):
+        # A correction may hold the JSON alone, or just an apology, and must not take the answer's place.
         earlier = blobs.get(db, scope.agent.result)
-        answer.prose = answer.prose if len(answer.prose) > len(earlier) / 2 else earlier
-        answer.values = (scope.agent.fields or {}) | answer.values
+        if len(answer.prose) < len(plain_text(earlier)) / 2:
+            answer.prose = earlier
+        kept = scope.agent.fields or {}
+        if len(kept) == len(scope.fields):
+            answer.problems = []
+        answer.values = kept | answer.values
     return answer
 
 
-def _has_objection(db: Db, agent: Agent, answer: Answer, planned: list[Agent]) -> bool:
-    """Each objection is a note with a fixed id, so that it is raised once however often this runs."""
-    notes = inbox.of(db, agent.id)
-    if any(not note.read for note in notes):
-        return True
-    raised = {note.id for note in notes}
+def _objections(db: Db, scope: Scope, answer: Answer, children: list[Agent], raised: set[str]) -> dict[str, str]:
+    """Notes by their ids. The ids are fixed, so that each is raised once however often this runs."""
+    planned = [child.label for child in children if child.kind == "planned" and child.open]
     if planned and (reminder := next((name for name in _PLAN_REMINDERS if name not in raised), None)):
-        labels = one_line(", ".join(entry.label for entry in planned), 4000)
-        inbox.send(db, agent.id, reminder, notice("open_plan", labels=labels), lasting=False)
-        return True
+        return {reminder: notice("open_plan", labels=one_line(", ".join(planned), 4000))}
+    notes = {}
+    # An agent with children passes on their citations, and they have had their chance.
+    if _CITATIONS_REMINDER not in raised and scope.agent.kind != "digest" and not children:
+        cited = check(db, scope.run.id, scope.job.workspace, [answer.prose])
+        if bad := [each for each in cited if each.problem][:20]:
+            lines = (f"- {one_line(each.target)} {one_line(each.quote, 80)!r}: {each.problem}" for each in bad)
+            notes[_CITATIONS_REMINDER] = notice("bad_citations", problems="\n".join(lines))
     if answer.problems and _FIELDS_REMINDER not in raised:
-        text = notice("bad_fields", problems="; ".join(answer.problems))
-        inbox.send(db, agent.id, _FIELDS_REMINDER, text, lasting=False)
-        return True
-    return False
+        notes[_FIELDS_REMINDER] = notice("bad_fields", problems="; ".join(answer.problems))
+    return notes

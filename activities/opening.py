@@ -14,7 +14,7 @@ from retinue.jobs.items import Item
 from retinue.jobs.job import Options
 from retinue.jobs.job_file import check_job
 from retinue.pricing import model_id
-from retinue.store import blobs, inbox, jobs, ledger, runs
+from retinue.store import blobs, inbox, jobs, ledger, runs, sources
 from retinue.store.database import Db
 from retinue.store.ledger import Agent, Task
 from retinue.text import count, one_line
@@ -103,6 +103,7 @@ def _carry_over(db: Db, scope: Scope, earlier_run: str) -> tuple[list[Agent], li
                 row.result, row.fields = old.result, old.fields
             rows.append(row)
             tasks.append(ledger.task_of(db, old))
+    sources.copy(db, earlier_run, scope.run.id)
     for note in inbox.of(db, earlier_run):
         if note.lasting:
             inbox.send(db, scope.agent.id, note.id, note.text, lasting=True)

@@ -12,7 +12,7 @@ from retinue.text import byte_size, clip, one_line
 
 
 def result_size(scope: Scope) -> int:
-    """The bytes of one result that a parent is shown. Several fit in one turn, so each tier is smaller than the last."""
+    """The bytes of one result that a parent sees. Several fit in one turn, so each tier is smaller than the last."""
     return min(6000, scope.room // 6)
 
 

@@ -35,10 +35,7 @@ class Scope:
 
     @property
     def fields(self) -> dict[str, FieldRule]:
-        """The values that this agent must return. They belong to items, or without items to first-level tasks."""
-        agent = self.agent
-        has_row = agent.kind == "task" and agent.depth == 1 and (self.job.items is None or agent.origin is None)
-        return self.job.fields if has_row else {}
+        return self.job.fields if self.agent.has_row(self.job) else {}
 
     @property
     def room(self) -> int:

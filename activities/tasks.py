@@ -15,9 +15,7 @@ def granted_tools(job: Job) -> list[str]:
     return [tool for tool in WORK_TOOLS if job.workspace or tool not in FILE_TOOLS]
 
 
-def staff(
-    scope: Scope, parent: Task, agent: str = "", model: str = "", tools: Sequence[str] | None = None
-) -> Task:
+def staff(scope: Scope, parent: Task, agent: str = "", model: str = "", tools: Sequence[str] | None = None) -> Task:
     """A task for a child of `scope.agent`, as yet without its text. A child never gets a tool that its parent lacks."""
     name = (agent or scope.job.agent).lower()
     definition = scope.revision.agents.get(name)

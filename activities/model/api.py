@@ -119,7 +119,9 @@ def _rejection(error: anthropic.APIStatusError, model: str) -> Failure:
     said = _without_credentials(str(details.get("message", "")) if isinstance(details, dict) else error.message)
     status, clues = error.status_code, f"{error.error_code} {said}".lower()
     if status == 200:  # An error in the middle of a stream has only its type.
-        status = {"rate_limit_error": 429, "overloaded_error": 529, "invalid_request_error": 400}.get(str(error.type), 500)
+        status = {"rate_limit_error": 429, "overloaded_error": 529, "invalid_request_error": 400}.get(
+            str(error.type), 500
+        )
     if status == 401:
         return Failure("account", "the API rejected the key (401). Set ANTHROPIC_API_KEY to a valid one")
     if status == 402 or (status in (400, 429) and any(clue in clues for clue in _SPEND_LIMITS)):

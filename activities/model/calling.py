@@ -52,7 +52,7 @@ class ModelCalls:
         return outcome
 
     async def watch(self) -> None:
-        """Keeps the leases of calls in flight, and stops the calls of agents that were cancelled. Runs until cancelled."""
+        """Keeps the leases of calls in flight, and stops the calls of agents that were cancelled."""
         for tick in itertools.count():
             await asyncio.sleep(_WATCH_SECONDS)
             if streams := dict(self._streams):

@@ -78,7 +78,7 @@ def add_news(db: Db, draft: Draft, turn: Turn, arrived: Sequence[tuple[Agent, st
     if still_open and (draft.record.news or not draft.prompt):
         draft.say(notice("still_open", tasks=f"{count(len(still_open), 'task')} ({one_line(', '.join(still_open))})"))
     elif arrived and not calls and draft.history:
-        draft.say(notice("all_ended") + " " + notice("go_on"))
+        draft.say(notice("all_ended"))
     if turn.notice:
         draft.say(notice(turn.notice))
     if not draft.prompt:

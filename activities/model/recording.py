@@ -41,7 +41,10 @@ def record(db: Db, order: Order, attempt: Attempt) -> Reply | Hold:
         reply, blocks, kept = _read_reply(db, order, attempt)
         transcripts.add_reply(db, turn.agent, turn.number, blocks, kept=kept)
         if attempt.usage.prompt:  # A gateway may report none.
-            measured = {"known_tokens": attempt.usage.prompt + attempt.usage.output_tokens * kept, "unmeasured_bytes": 0}
+            measured = {
+                "known_tokens": attempt.usage.prompt + attempt.usage.output_tokens * kept,
+                "unmeasured_bytes": 0,
+            }
     reply.limit, reply.news, reply.tasks = order.record.limit_reached, order.record.news, order.tasks
     reply.tokens, reply.cost_usd = attempt.usage.total, cost / NANO
     transcripts.update_turn(db, order.record, reply=reply.model_dump(exclude_defaults=True), **measured)
@@ -55,7 +58,7 @@ def _after_failure(db: Db, order: Order, failure: Failure) -> Reply | Hold:
     if kind == "aborted":
         return Hold("the worker is stopping", 0)
     if kind == "garbled":
-        return Reply(stop="garbled", reason=failure.reason)
+        return Reply(stop="handover" if record.mode == "handover" else "garbled", reason=failure.reason)
     if kind == "transcript" and record.number > record.chapter:
         return Reply(stop="handover")
     # A run that is under way can outlast a worker that was restarted without its key.

@@ -17,7 +17,7 @@ def resolve(db: Db, scope: Scope) -> Agent | Hold | None:
     twins = [
         twin
         for twin in ledger.with_task(db, agent.run_id, agent.task_key)
-        if twin.id != agent.id and twin.kind == "task" and (not scope.fields or Scope(scope.run, scope.revision, twin).fields)
+        if twin.id != agent.id and twin.kind == "task" and (not scope.fields or twin.has_row(scope.job))
     ]
     if earlier_run and agent.depth > 1 and not agent.delegates:
         twins += [twin for twin in ledger.with_task(db, earlier_run, agent.task_key) if twin.status in COMPLETE]

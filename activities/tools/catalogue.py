@@ -33,7 +33,9 @@ def describe_call(call: Block) -> str:
     words = []
     for key, value in given.items():
         if isinstance(value, list):
-            words.append(", ".join(str(each.get("label", "") if isinstance(each, dict) else each) for each in value[:20]))
+            words.append(
+                ", ".join(str(each.get("label", "") if isinstance(each, dict) else each) for each in value[:20])
+            )
         elif key != "context" and value not in ("", None):
             words.append(value if isinstance(value, str) else f"{key}={value}")
     return one_line(" ".join([call["name"], *words]), 100)

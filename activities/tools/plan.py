@@ -21,7 +21,7 @@ class Plan(DelegationTool):
 
     name = "plan"
     labels: list[Label] = Field([], max_length=1000)
-    drop: list[Dropped] = []
+    drop: list[Dropped] = Field([], max_length=1000)
 
     def run(self, team: Team) -> Effect:
         planned = {label_key(child.label): child for child in team.children if child.kind == "planned"}

@@ -15,10 +15,12 @@ class ReadFile(WorkTool):
     line: int = Field(0, ge=0)
 
     def run(self, desk: Desk) -> str:
-        path, shown = desk.workspace.find(self.path), one_line(self.path)
+        workspace = desk.workspace
+        path, shown = workspace.find(self.path), one_line(self.path)
         if path.is_dir():
             raise BadInput(f"{shown} is a folder. list_files shows what it holds.")
         text, offset = text_of(path, shown), self.offset
+        desk.read[workspace.name(path)] = desk.read[self.path] = text
         if self.line > 1 and not offset:
             *before, rest = text.split("\n", self.line - 1)
             if len(before) < self.line - 1 or not rest:

@@ -15,7 +15,8 @@ from activities.tools.tool import DelegationTool, Desk, Effect, Team, Tool, Work
 from retinue.client import signals
 from retinue.contracts.messages import ToolCall, ToolResult
 from retinue.errors import BadInput
-from retinue.store import blobs, ledger, transcripts
+from retinue.reports.citations import source_name
+from retinue.store import blobs, ledger, sources, transcripts
 from retinue.store.database import Db, Store
 from retinue.text import one_line
 
@@ -51,8 +52,8 @@ class ToolCalls:
 
     async def _run(self, call: ToolCall, scope: Scope, tool: Tool) -> ToolResult:
         if isinstance(tool, WorkTool):
-            text = await asyncio.to_thread(tool.run, Desk(scope, self._home))
-            return await self._store.write(_save, call, text, False)
+            desk = Desk(scope, self._home)
+            return await self._store.write(_save_work, call, await asyncio.to_thread(tool.run, desk), desk)
         assert isinstance(tool, DelegationTool)
         effect, result = await self._store.write(_delegate, call, tool)
         if effect.wake:
@@ -77,6 +78,11 @@ def _delegate(db: Db, call: ToolCall, tool: DelegationTool) -> tuple[Effect, Too
     result = _save(db, call, effect.text, False)
     result.tasks, result.wait, result.limit = team.last_position, effect.wait, effect.limit
     return effect, result
+
+
+def _save_work(db: Db, call: ToolCall, text: str, desk: Desk) -> ToolResult:
+    sources.add(db, call.run, {source_name(name, desk.scope.job.workspace): text for name, text in desk.read.items()})
+    return _save(db, call, text, False)
 
 
 def _save(db: Db, call: ToolCall, text: str, error: bool) -> ToolResult:

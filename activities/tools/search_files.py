@@ -9,7 +9,6 @@ from activities.tools.listing import matching_files, page_of_lines
 from activities.tools.tool import Desk, WorkTool
 from retinue.errors import BadInput
 from retinue.files.documents import text_of
-from retinue.files.workspace import Workspace
 from retinue.text import one_line
 
 _SECONDS = 60
@@ -34,11 +33,11 @@ class SearchFiles(WorkTool):
         except re2.error as error:
             fault = one_line(error.args[0].decode(errors="replace"), 100)
             raise BadInput(f"The pattern is not valid RE2 ({fault}). Escape special characters.") from None
-        lines = self._search(desk.workspace, pattern)
+        lines = self._search(desk, pattern)
         return page_of_lines(lines, self.offset, desk.scope.page_size // 2, "No matches.")
 
-    def _search(self, workspace: Workspace, pattern: Any) -> Iterator[str]:
-        deadline, unread = time.monotonic() + _SECONDS, []
+    def _search(self, desk: Desk, pattern: Any) -> Iterator[str]:
+        workspace, deadline, unread, skip = desk.workspace, time.monotonic() + _SECONDS, [], self.offset
         for name in matching_files(workspace, self.path, self.glob):
             if time.monotonic() > deadline:
                 yield f"[Stopped after {_SECONDS} s, before {name}. Narrow `path` or `glob`.]"
@@ -48,7 +47,10 @@ class SearchFiles(WorkTool):
             except BadInput:
                 unread.append(name)
                 continue
-            yield from (f"{name}:{number}: {line}" for number, line in _matches(pattern, text.encode(errors="replace")))
+            for number, line in _matches(pattern, text.encode(errors="replace")):
+                if (skip := skip - 1) < 0:  # Only the lines that are shown count as read.
+                    desk.read[name] = f"{desk.read.get(name, '')}{line}\n[...]\n"
+                yield f"{name}:{number}: {line}"
         if unread:
             yield f"[Not searched, as they hold no readable text: {one_line(', '.join(unread), 200)}]"
 

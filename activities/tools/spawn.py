@@ -29,7 +29,9 @@ class Spawn(DelegationTool):
 
     def run(self, team: Team) -> Effect:
         if team.scope.agent.depth >= team.scope.job.max_depth:
-            return Effect("Not started.", limit=f"it tried to delegate past the depth limit of {team.scope.job.max_depth}")
+            return Effect(
+                "Not started.", limit=f"it tried to delegate past the depth limit of {team.scope.job.max_depth}"
+            )
         repeats = self._add_rows(team)
         own = [child for child in team.children if child.origin == team.origin]
         lines = [f"Started {count(len(own), 'task')}."]

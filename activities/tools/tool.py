@@ -1,7 +1,7 @@
 """What a tool is: a model of its arguments, whose docstring the agent reads."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -39,6 +39,8 @@ class Desk:
 
     scope: Scope
     home: Path
+    # The text of each source that the tool has read, by the name under which it may be cited.
+    read: dict[str, str] = field(default_factory=dict)
 
     @property
     def workspace(self) -> Workspace:
@@ -108,7 +110,9 @@ def page_of(text: str, offset: int, size: int) -> str:
         return page
     if (line_end := page.rfind("\n")) > len(page) * 0.8:
         page = page[: line_end + 1]
-    return f"{page}\n[Characters {offset} to {offset + len(page)} of {len(text)}. Go on with offset={offset + len(page)}.]"
+    return (
+        f"{page}\n[Characters {offset} to {offset + len(page)} of {len(text)}. Go on with offset={offset + len(page)}.]"
+    )
 
 
 class _LeanSchema(GenerateJsonSchema):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from pathspec import GitIgnoreSpec
 
@@ -130,7 +131,7 @@ def _prefix(folder: Path) -> str:
 
 @lru_cache(maxsize=512)
 def _ignore_file(path: str, _modified: int, _size: int) -> GitIgnoreSpec:
-    patterns = []
+    patterns: list[Any] = []
     for line in read_text(Path(path)).splitlines():
         with suppress(ValueError, re.error):  # Git passes over a malformed pattern too.
             patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns

@@ -38,6 +38,18 @@ class AgentDefinition(BaseModel):
     prompt: str
     warnings: list[str] = []
 
+    def summary(self) -> "AgentSummary":
+        tools = [tool for tool in (WORK_TOOLS if self.tools is None else self.tools) if tool not in self.denied]
+        return AgentSummary(**self.model_dump(exclude={"tools"}), tools=tools)
+
+
+class AgentSummary(BaseModel):
+    name: str
+    description: str
+    model: str
+    tools: list[str]
+    warnings: list[str]
+
 
 def load_agents(folder: Path | None) -> dict[str, AgentDefinition]:
     """The built-in agents, and a folder's own, which replace any of the same name."""

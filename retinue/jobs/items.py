@@ -76,7 +76,9 @@ def _from_glob(source: ItemSource, folder: Path | None) -> list[Item]:
     for match in glob.iglob(str(source.glob), recursive=True):  # noqa: PTH207 - Path.glob takes no absolute pattern
         path = Path(match).parent.resolve() / Path(match).name
         if not path.is_relative_to(workspace.root):
-            raise BadInput(f"The item {match} is outside the workspace {workspace.root}. Correct `glob` or `workspace`.")
+            raise BadInput(
+                f"The item {match} is outside the workspace {workspace.root}. Correct `glob` or `workspace`."
+            )
         with suppress(BadInput):  # Ignored files and secrets are no items.
             workspace.find(str(path))
             items.append(Item(label=os.fsencode(workspace.name(path)).decode(errors="replace")))

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
-import pytimeparse
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
+from pytimeparse.timeparse import timeparse
 
 from retinue.jobs.agent_files import AgentDefinition
 from retinue.jobs.fields import FieldRule
@@ -41,7 +41,7 @@ class Section(BaseModel):
 def _duration(value: Any) -> Any:
     if not isinstance(value, str) or value.startswith("P"):  # The store writes ISO 8601.
         return value
-    seconds = None if ":" in value else pytimeparse.parse(value)
+    seconds = None if ":" in value else timeparse(value)
     if seconds is None or not 0 < seconds <= 366 * 86400:
         raise ValueError(f"{one_line(value, 40)!r} is not a length of time up to a year. Write it as 90s, 30m or 2h.")
     return timedelta(seconds=seconds)

@@ -47,6 +47,8 @@ def check_job(revision: Revision, options: Options) -> list[Item]:
         prices.check(model)
     if job.items is None and (options.limit or job.each):
         raise BadInput(f"{'--limit' if options.limit else '`each`'} needs a job with `items`. Add them, or drop it.")
+    if options.solo and options.limit:
+        raise BadInput("--limit cannot go with --solo, where items have no cost of their own. Drop one.")
     return read_items(job)
 
 

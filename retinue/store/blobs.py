@@ -10,6 +10,9 @@ from retinue.store.database import Db, insert_new
 from retinue.store.schema import blobs
 
 _GET = sa.select(blobs.c.body).where(blobs.c.digest == sa.bindparam("digest"))
+_EXISTS = _GET.with_only_columns(blobs.c.digest)
+# A text of this length takes longer to compress than to look up.
+_WORTH_A_LOOK = 30_000
 
 
 def digest_of(text: str) -> str:
@@ -17,6 +20,8 @@ def digest_of(text: str) -> str:
 
 
 def put(db: Db, text: str) -> str:
+    if len(text) > _WORTH_A_LOOK and db.scalar(_EXISTS, {"digest": (digest := digest_of(text))}):
+        return digest
     return put_all(db, [text])[0]
 
 

@@ -27,7 +27,9 @@ OUTAGES = (OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 class Store:
     def __init__(self, settings: Settings) -> None:
         try:
-            url = sa.make_url(settings.database_url or sa.URL.create("sqlite", database=str(settings.folder() / "store.db")))
+            url = sa.make_url(
+                settings.database_url or sa.URL.create("sqlite", database=str(settings.folder() / "store.db"))
+            )
             if url.drivername in ("postgres", "postgresql"):
                 url = url.set(drivername="postgresql+psycopg")
             self._sqlite = url.get_backend_name() == "sqlite"

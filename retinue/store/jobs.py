@@ -17,7 +17,7 @@ _loaded: dict[str, Revision] = {}
 def save(db: Db, revision: Revision) -> str:
     digest = blobs.put(db, revision.model_dump_json())
     row = {"revision": digest, "name": revision.job.name, "origin": str(revision.origin or ""), "saved_at": time.time()}
-    insert_new(db, jobs, row)
+    insert_new(db, jobs, row | {"scheduled": revision.job.schedule is not None})
     db.execute(sa.update(jobs).where(jobs.c.revision == digest).values(saved_at=row["saved_at"]))
     return digest
 
@@ -30,6 +30,15 @@ def load(db: Db, digest: str) -> Revision:
             _loaded.clear()
         revision = _loaded[digest] = Revision.model_validate_json(blobs.get(db, digest))
     return revision
+
+
+def exists(db: Db, digest: str) -> bool:
+    return db.scalar(sa.select(jobs.c.name).where(jobs.c.revision == digest)) is not None
+
+
+def scheduled_names(db: Db) -> list[str]:
+    """The jobs that have ever had a `schedule`."""
+    return list(db.scalars(sa.select(jobs.c.name).where(jobs.c.scheduled).distinct().order_by(jobs.c.name)))
 
 
 def find(db: Db, name: str, revision: str | None) -> str:

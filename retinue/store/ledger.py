@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from retinue.contracts.messages import OPEN, Status
 from retinue.jobs.fields import Value
+from retinue.jobs.job import Job
 from retinue.store import blobs
 from retinue.store.database import Db
 from retinue.store.schema import agents
@@ -68,6 +69,10 @@ class Agent(BaseModel):
     def listed(self) -> bool:
         """Whether it is work that the report must account for."""
         return self.kind in ("task", "planned")
+
+    def has_row(self, job: Job) -> bool:
+        """Whether it owes the job's fields. Items do, and in a job without items the coordinator's own tasks."""
+        return self.listed and self.depth == 1 and (job.items is None or (self.kind == "task" and self.origin is None))
 
 
 _IS_OPEN = agents.c.status.in_(OPEN)

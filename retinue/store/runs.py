@@ -24,6 +24,8 @@ class Run(BaseModel):
     # The digest of the workspace map. Set when a worker opens the run.
     map: str | None = None
     report: str | None = None
+    verified: int = 0
+    unverified: int = 0
     budget: int
     spent: int = 0
     reserved: int = 0
@@ -74,4 +76,6 @@ def newest(db: Db, *, limit: int | None = None, only_open: bool = False) -> list
 
 
 def latest_named(db: Db, name: str) -> str | None:
-    return db.scalar(sa.select(runs.c.id).where(runs.c.name == name).order_by(runs.c.started_at.desc()).limit(1))
+    query = sa.select(runs.c.id).where(runs.c.name == name).order_by(runs.c.started_at.desc()).limit(1)
+    run_id: str | None = db.scalar(query)
+    return run_id

@@ -32,6 +32,7 @@ jobs = Table(
     Column("revision", Text, primary_key=True),
     Column("name", Text, nullable=False, index=True),
     Column("origin", Text, nullable=False),
+    Column("scheduled", Boolean, nullable=False),
     Column("saved_at", Double, nullable=False),
 )
 
@@ -46,6 +47,8 @@ runs = Table(
     Column("reason", Text),
     Column("map", Text),
     Column("report", Text),
+    Column("verified", Integer, nullable=False),
+    Column("unverified", Integer, nullable=False),
     Column("budget", BigInteger, nullable=False),
     Column("spent", BigInteger, nullable=False),
     Column("reserved", BigInteger, nullable=False),
@@ -122,6 +125,16 @@ notes = Table(
     Column("lasting", Boolean, nullable=False),
     Column("read", Boolean, nullable=False),
     Column("sent_at", Double, nullable=False),
+)
+
+# A snapshot of each file or page that a run read.
+sources = Table(
+    "sources",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("read_at", Double, nullable=False),
 )
 
 # One row for each attempt that may have cost money.

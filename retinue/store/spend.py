@@ -15,6 +15,7 @@ import psutil
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from retinue.engine.state import age_mark
 from retinue.pricing import Usage
 from retinue.store.database import Db, insert_new
 from retinue.store.schema import agents, calls, pauses, runs
@@ -47,8 +48,11 @@ class Bill(BaseModel):
 
 
 _CALL = calls.c.id == sa.bindparam("call")
-_GET = sa.select(calls.c.state, calls.c.cost, calls.c.input_tokens + calls.c.output_tokens
-                 + calls.c.cache_read_tokens + calls.c.cache_write_tokens).where(_CALL)
+_GET = sa.select(
+    calls.c.state,
+    calls.c.cost,
+    calls.c.input_tokens + calls.c.output_tokens + calls.c.cache_read_tokens + calls.c.cache_write_tokens,
+).where(_CALL)
 _UPDATE = sa.update(calls).where(_CALL)
 _CHARGE_RUN = (
     sa.update(runs)
@@ -142,8 +146,7 @@ def _this_process() -> str:
 
 
 def _holder(process: psutil.Process) -> str:
-    # Age since boot, because the wall clock can be stepped.
-    return f"{socket.gethostname()} {process.pid} {process.create_time() - psutil.boot_time():.1f}"
+    return f"{socket.gethostname()} {process.pid} {age_mark(process):.1f}"
 
 
 def _has_died(holder: str) -> bool:

@@ -77,7 +77,7 @@ class Entry:
         return [block for block in self.blocks if block["type"] == "tool_use"]
 
 
-_AGENT = sa.bindparam("agent")
+_AGENT = sa.bindparam("agent", type_=sa.Text)
 _LATEST = sa.select(turns).where(turns.c.agent_id == _AGENT, turns.c.number <= sa.bindparam("turn"))
 _LATEST = _LATEST.order_by(turns.c.number.desc()).limit(1)
 _UPDATE = sa.update(turns).where(turns.c.agent_id == _AGENT, turns.c.number == sa.bindparam("turn"))

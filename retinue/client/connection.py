@@ -1,0 +1,58 @@
+"""Reaches Temporal: the one that the environment names, or else the embedded engine."""
+
+import asyncio
+import os
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.envconfig import ClientConfig, ClientConnectConfig
+
+from retinue.engine import control
+from retinue.engine.state import EngineState
+from retinue.errors import BadInput, RetinueError
+from retinue.settings import Settings
+from retinue.store.database import Store
+from retinue.text import one_line
+
+
+def external_config() -> ClientConnectConfig | None:
+    try:
+        config = ClientConfig.load_client_connect_config()
+    except (RuntimeError, OSError, ValueError) as error:
+        raise BadInput(f"Temporal's settings cannot be used: {one_line(str(error))}. Check TEMPORAL_*.") from None
+    if config.get("target_host"):
+        return config
+    if os.environ.get("TEMPORAL_API_KEY"):
+        raise BadInput("TEMPORAL_API_KEY is set, but TEMPORAL_ADDRESS is not. Set both, or neither.")
+    return None
+
+
+async def connect(settings: Settings, store: Store, say: control.Say, need: control.Need = "any") -> Client:
+    """Starts the embedded engine if that is the one to use."""
+    if config := external_config():
+        return await _connect(config)
+    engine = await asyncio.to_thread(control.ensure, settings, store, say, need)
+    return await _connect({"target_host": engine.address})
+
+
+async def connect_if_running(settings: Settings) -> Client:
+    if config := external_config():
+        return await _connect(config)
+    engine = EngineState.read(settings)
+    if not engine.server_is_up:
+        raise RetinueError("The engine is not running. `retinue up` starts it, and open runs carry on.")
+    return await _connect({"target_host": engine.address})
+
+
+async def _connect(config: ClientConnectConfig) -> Client:
+    try:
+        return await Client.connect(
+            **config, data_converter=pydantic_data_converter, connect_timeout=timedelta(seconds=4)
+        )
+    except (RuntimeError, ValueError) as error:
+        cause = "the connection was refused" if "refused" in str(error).lower() else one_line(str(error))
+        raise RetinueError(
+            f"Cannot reach Temporal at {config['target_host']}: {cause}. "
+            "Check TEMPORAL_ADDRESS, or unset it to use the embedded engine."
+        ) from None

@@ -1,0 +1,237 @@
+"""The client: all that the command line can do to runs."""
+
+import asyncio
+import os
+import secrets
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from retinue.errors import BadInput, RetinueError
+from retinue.jobs.job import Options, Revision
+from retinue.jobs.job_file import check_job
+from retinue.pricing import model_id
+from retinue.reports import closing
+from retinue.reports.markdown import render_markdown
+from retinue.reports.report import Report
+from retinue.reports.transcript import Transcript, transcript_of
+from retinue.reports.view import RunLine, RunView, view_of
+from retinue.settings import Settings, has_credentials
+from retinue.store import blobs, inbox, jobs, ledger, runs
+from retinue.store.database import Db, Store
+from retinue.text import dollars, one_line, slug
+
+if TYPE_CHECKING:  # Reading a finished run needs no Temporal, which is slow to import.
+    from temporalio.client import Client
+
+_RECONCILE_SECONDS = 2
+_CANCEL_SECONDS = 10
+_MAX_NOTE = 100_000
+
+
+class Retinue:
+    def __init__(self, settings: Settings | None = None, say: Callable[[str], object] = lambda _: None) -> None:
+        """`say` is told what a person would want to know, such as that an engine was started."""
+        self.settings = settings or Settings.from_environment()
+        self.store, self._say = Store(self.settings), say
+
+    async def temporal(self, *, to_spend: bool = False, terms: str = "") -> "Client":
+        from retinue.client.connection import connect, external_config
+
+        # Another Temporal's workers have keys of their own.
+        if to_spend and not has_credentials() and not external_config():
+            raise BadInput("There is no API key. Set ANTHROPIC_API_KEY, or add --rehearse to try the job without one.")
+        if terms:
+            self._say(terms)
+        return await connect(self.settings, self.store, self._say, "same key" if to_spend else "any")
+
+    async def start(self, revision: Revision, options: Options | None = None) -> str:
+        """Returns the run's id."""
+        from retinue.client.signals import RPC_TIMEOUT
+        from retinue.client.workflows import plain_errors, start_arguments
+
+        options = options or Options()
+        check_job(revision, options)
+        job = options.apply(revision.job)
+        model = model_id(job.model) + " (rehearsed by a script)" * options.rehearse
+        terms = f"Model {model}, budget {dollars(job.budget)}, workspace {job.workspace or 'none'}."
+        client = await self.temporal(to_spend=not options.rehearse, terms=terms)
+        run_id = f"{slug(revision.job.name) or 'run'}-{time.strftime('%y%m%d-%H%M')}-{secrets.token_hex(3)}"
+        with self.store.writing() as db:
+            digest = runs.create(db, run_id, jobs.save(db, revision), revision.job, options).revision
+        arguments = start_arguments(self.settings, revision.job, digest, rehearse=options.rehearse)
+        try:
+            with plain_errors():
+                await client.start_workflow(**arguments, id=run_id, rpc_timeout=RPC_TIMEOUT)
+        except (RetinueError, asyncio.CancelledError) as error:
+            with self.store.writing() as db:
+                closing.abandon(db, run_id, "failed", str(error) or "it was interrupted as it started")
+            raise
+        return run_id
+
+    async def plan_retry(self, name: str) -> tuple[Revision, Options]:
+        """What `start` needs to redo only the work that a finished run left undone."""
+        run, _ = await self._reconciled(self._run(name))
+        if run.status == "running":
+            raise BadInput(f"{run.id} is still running. Wait for it, or cancel it first.")
+        with self.store.reading() as db:
+            return jobs.load(db, run.revision), run.options.model_copy(update={"retry_of": run.id, "limit": None})
+
+    async def status(self, name: str) -> RunView:
+        return self._view(*await self._reconciled(self._run(name)))
+
+    async def follow(self, name: str) -> AsyncIterator[RunView]:
+        """Views of a run as it goes. The last is of the finished run."""
+        run, warning, checked, drawn = self._run(name), None, time.monotonic(), 0.0
+        while run.status == "running":
+            if time.monotonic() > checked + _RECONCILE_SECONDS:
+                (run, warning), checked = await self._reconciled(run), time.monotonic()
+                continue
+            if (now := time.monotonic()) > drawn:
+                yield self._view(run, warning)
+                # A large run is drawn less often, so that watching it does not slow it.
+                drawn = time.monotonic() + max(0.25, 10 * (time.monotonic() - now))
+            await asyncio.sleep(0.05)
+            run = self._run(run.id)
+        yield self._view(run, None)
+
+    async def wait(self, name: str) -> RunView:
+        async for view in self.follow(name):
+            if view.status != "running":
+                break
+        return view
+
+    async def newest(self, limit: int | None = None) -> list[RunLine]:
+        with self.store.reading() as db:
+            found = runs.newest(db, limit=limit)
+        lines, reachable = [], True
+        for run in found:
+            try:
+                lines.append(RunLine.of((await self._reconcile(run))[0] if reachable else run))
+            except RetinueError as error:
+                self._say(str(error))
+                lines.append(RunLine.of(run))
+                reachable = False
+        return lines
+
+    async def report(self, name: str) -> Report:
+        run, _ = await self._reconciled(self._run(name))
+        if run.report is None:
+            raise RetinueError(f"{run.id} is still running, so it has no report yet. `retinue watch` follows it.")
+        report = self._report(run.report)
+        report.report = str(self._report_file(run.id, run.report))
+        return report
+
+    def transcript(self, agent_id: str) -> Transcript:
+        with self.store.reading() as db:
+            return transcript_of(db, _agent(db, agent_id))
+
+    async def steer(self, agent_id: str, text: str) -> str:
+        """Returns the agent's id. It reads the text at its next turn, and is woken if it is waiting."""
+        from retinue.client import signals
+        from retinue.client.workflows import plain_errors
+
+        if not text.strip() or len(text) > _MAX_NOTE:
+            raise BadInput(f"A message needs from 1 to {_MAX_NOTE:,} characters.")
+        with self.store.writing() as db:
+            agent = _locked_agent(db, agent_id)
+            if not agent.open or agent.kind == "planned":
+                raise BadInput(f"{agent.id} is {agent.status}, so it cannot be steered.")
+            note = f"The person who started this job says this. Take it into account in your whole answer:\n{text}"
+            inbox.send(db, agent.id, uuid.uuid4().hex, note, lasting=True)
+        with plain_errors():
+            await signals.wake(await self.temporal(), agent.id)
+        return agent.id
+
+    async def cancel(self, agent_id: str) -> RunView:
+        """Closes a run or one agent, and all beneath it. The store is told first, which alone stops the spending."""
+        from retinue.client import connection, signals, workflows
+
+        with self.store.writing() as db:
+            agent = _locked_agent(db, agent_id)
+            ledger.close(db, agent, "cancelled", "cancelled by the user")
+        if not agent.open:
+            self._say(f"{agent.id} had already ended ({agent.status}).")
+        try:
+            with workflows.plain_errors():
+                told = agent.open and await signals.cancel(await connection.connect_if_running(self.settings), agent.id)
+        except RetinueError:
+            told = False
+        if agent.id == agent.run_id:
+            deadline = time.monotonic() + _CANCEL_SECONDS * told
+            while self._run(agent.id).status == "running" and time.monotonic() < deadline:  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+            with self.store.writing() as db:
+                closing.abandon(db, agent.id, "cancelled", "cancelled by the user")
+        return self._view(self._run(agent.run_id), None)
+
+    def _run(self, name: str) -> runs.Run:
+        with self.store.reading() as db:
+            return runs.get(db, _agent(db, name).run_id)
+
+    async def _reconcile(self, run: runs.Run) -> tuple[runs.Run, str | None]:
+        if run.status != "running":
+            return run, None
+        from retinue.client import connection, workflows
+
+        warning = await workflows.reconcile(await connection.connect_if_running(self.settings), self.store, run)
+        return self._run(run.id), warning
+
+    async def _reconciled(self, run: runs.Run) -> tuple[runs.Run, str | None]:
+        """What the store knows is worth showing even while Temporal is away."""
+        try:
+            return await self._reconcile(run)
+        except RetinueError as error:
+            return run, str(error)
+
+    def _view(self, run: runs.Run, warning: str | None) -> RunView:
+        with self.store.reading() as db:
+            view = view_of(db, run := runs.get(db, run.id))
+        view.warning, view.report = warning, run.report and str(self._report_file(run.id, run.report))
+        return view
+
+    def _report(self, digest: str) -> Report:
+        with self.store.reading() as db:
+            return Report.model_validate_json(blobs.get(db, digest))
+
+    def _report_file(self, run_id: str, digest: str) -> Path:
+        """The store holds the report. The file is a copy, made on whichever machine asks for it."""
+        name = run_id if run_id == slug(run_id, 100) else f"{slug(run_id, 60)}-{blobs.digest_of(run_id)[:6]}"
+        path = self.settings.folder("reports") / f"{name}.md"
+        if not path.exists():
+            draft = path.with_suffix(f".{os.getpid()}")
+            draft.write_text(render_markdown(self._report(digest)), encoding="utf-8")
+            draft.replace(path)
+        return path
+
+
+def _agent(db: Db, name: str) -> ledger.Agent:
+    """By its id. A job's name stands for its latest run, and a label or number for a sub-agent, as in `name/acme`."""
+    if agent := ledger.find(db, name):
+        return agent
+    head, _, label = name.partition("/")
+    run_id = runs.latest_named(db, name) or (head if runs.find(db, head) else runs.latest_named(db, head))
+    if run_id is None:
+        raise BadInput(f"There is no run {one_line(head, 100)!r}. `retinue runs` lists them.")
+    if not label or runs.latest_named(db, name):
+        return ledger.get(db, run_id)
+    found = [
+        row
+        for row in ledger.tree(db, run_id)[1:]
+        if label.casefold() in (row.label.casefold(), row.id.removeprefix(run_id + "/"))
+        or (row.depth, str(row.position)) == (1, label)
+    ]
+    if len(found) != 1:
+        number = "several agents" if found else "no agent"
+        raise BadInput(
+            f"{run_id} has {number} called {one_line(label, 100)!r}. `retinue status {run_id}` shows their ids."
+        )
+    return found[0]
+
+
+def _locked_agent(db: Db, name: str) -> ledger.Agent:
+    agent = _agent(db, name)
+    runs.lock(db, agent.run_id)
+    return ledger.get(db, agent.id)

@@ -1,0 +1,136 @@
+"""Jobs on Temporal Schedules. A schedule runs the revision that was saved when it was added."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+from temporalio import client as temporal
+from temporalio.service import RPCError, RPCStatusCode
+
+from retinue.client.runs import Retinue
+from retinue.client.workflows import plain_errors, start_arguments
+from retinue.contracts import names
+from retinue.contracts.messages import RunInput
+from retinue.errors import BadInput
+from retinue.jobs.job import Options, Revision, Schedule
+from retinue.jobs.job_file import check_job
+from retinue.store import blobs, jobs
+from retinue.text import one_line, slug
+
+_PREFIX = "retinue-"
+Action = Literal["trigger", "pause", "resume", "remove"]
+
+
+class ScheduleView(BaseModel):
+    name: str
+    when: str
+    paused: bool
+    rehearsal: bool
+    next_runs: list[datetime]
+    last_run: str | None
+
+
+async def add(retinue: Retinue, revision: Revision, *, rehearse: bool = False) -> ScheduleView:
+    """Adding a job again updates its schedule."""
+    job = revision.job
+    if job.schedule is None:
+        raise BadInput(f"{revision.origin} has no schedule. Add one, such as `schedule: {{every: 6h}}`.")
+    check_job(revision, Options())
+    client = await retinue.temporal(to_spend=not rehearse)
+    with retinue.store.writing() as db:
+        digest = jobs.save(db, revision)
+    schedule = temporal.Schedule(
+        action=temporal.ScheduleActionStartWorkflow(
+            **start_arguments(retinue.settings, job, digest, rehearse=rehearse), id=_id(job.name).removeprefix(_PREFIX)
+        ),
+        spec=_spec(job.schedule),
+        policy=temporal.SchedulePolicy(overlap=temporal.ScheduleOverlapPolicy.SKIP),
+    )
+
+    async def replace(current: temporal.ScheduleUpdateInput) -> temporal.ScheduleUpdate:
+        earlier, _ = await _job_of(retinue, client, current.description)
+        if earlier and earlier.origin != revision.origin:
+            raise BadInput(f"{earlier.origin} has a schedule called {job.name!r}. Remove it, or rename this job.")
+        schedule.state = current.description.schedule.state
+        return temporal.ScheduleUpdate(schedule)
+
+    async with _errors(job.name):
+        try:
+            handle = await client.create_schedule(_id(job.name), schedule)
+        except temporal.ScheduleAlreadyRunningError:
+            await (handle := client.get_schedule_handle(_id(job.name))).update(replace)
+        return await _view(retinue, client, handle)
+
+
+async def listed(retinue: Retinue) -> list[ScheduleView]:
+    client, views = await retinue.temporal(), []
+    # Temporal's own list lags behind by seconds, so the store says which names to ask about.
+    with retinue.store.reading() as db:
+        candidates = jobs.scheduled_names(db)
+    with plain_errors():
+        for name in candidates:
+            try:
+                views.append(await _view(retinue, client, client.get_schedule_handle(_id(name))))
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:
+                    raise
+    return views
+
+
+async def act(retinue: Retinue, name: str, action: Action) -> None:
+    handle = (await retinue.temporal()).get_schedule_handle(_id(name))
+    async with _errors(name):
+        await getattr(handle, {"resume": "unpause", "remove": "delete"}.get(action, action))()
+
+
+def _id(name: str) -> str:
+    return _PREFIX + (name if name == slug(name, 60) else f"{slug(name) or 'job'}-{blobs.digest_of(name)[:6]}")
+
+
+def _spec(schedule: Schedule) -> temporal.ScheduleSpec:
+    if schedule.every:
+        return temporal.ScheduleSpec(intervals=[temporal.ScheduleIntervalSpec(every=schedule.every)])
+    return temporal.ScheduleSpec(cron_expressions=[schedule.cron or ""], time_zone_name=schedule.timezone)
+
+
+async def _job_of(
+    retinue: Retinue, client: temporal.Client, description: temporal.ScheduleDescription
+) -> tuple[Revision | None, RunInput]:
+    action = description.schedule.action
+    if not isinstance(action, temporal.ScheduleActionStartWorkflow) or action.workflow != names.COORDINATOR:
+        raise BadInput(f"The schedule {description.id} is not Retinue's. Rename the job.")
+    [start] = await client.data_converter.decode(action.args, [RunInput])
+    with retinue.store.reading() as db:
+        return (jobs.load(db, start.revision) if jobs.exists(db, start.revision) else None), start
+
+
+async def _view(retinue: Retinue, client: temporal.Client, handle: temporal.ScheduleHandle) -> ScheduleView:
+    description = await handle.describe()
+    revision, start = await _job_of(retinue, client, description)
+    when = revision.job.schedule if revision else None
+    started = [each.action for each in description.info.recent_actions]
+    return ScheduleView(
+        name=start.job,
+        when="unknown" if when is None else f"every {when.every}" if when.every else f"{when.cron} {when.timezone}",
+        paused=description.schedule.state.paused,
+        rehearsal=start.rehearse,
+        next_runs=description.info.next_action_times[:3],
+        last_run=getattr(started[-1], "workflow_id", None) if started else None,
+    )
+
+
+@asynccontextmanager
+async def _errors(name: str) -> AsyncIterator[None]:
+    with plain_errors():
+        try:
+            yield
+        except RPCError as error:
+            if error.status == RPCStatusCode.NOT_FOUND:
+                raise BadInput(
+                    f"There is no schedule {one_line(name)!r}. `retinue schedule list` shows them."
+                ) from None
+            if error.status == RPCStatusCode.INVALID_ARGUMENT:
+                raise BadInput(f"Temporal refused the schedule: {one_line(error.message)}. Correct it.") from None
+            raise

@@ -1,0 +1,75 @@
+"""A run's workflow: how it is started, and how Temporal's account of it is brought into the store."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError
+from temporalio.service import RPCError, RPCStatusCode
+
+from retinue.client.signals import RPC_TIMEOUT
+from retinue.contracts import names
+from retinue.contracts.messages import TASK_TIMEOUT, RunInput, Status
+from retinue.errors import RetinueError
+from retinue.jobs.job import Job
+from retinue.reports import closing
+from retinue.settings import Settings
+from retinue.store.database import Store
+from retinue.store.runs import Run
+from retinue.text import one_line
+
+_PICK_UP_SECONDS = 8
+_NEVER_STARTED_SECONDS = 60
+
+
+def start_arguments(settings: Settings, job: Job, revision: str, *, rehearse: bool) -> dict[str, Any]:
+    """The same for a run that is started now and for one that a schedule starts."""
+    return {
+        "workflow": names.COORDINATOR,
+        "arg": RunInput(job=job.name, revision=revision, rehearse=rehearse, task=one_line(job.task)),
+        "task_queue": settings.task_queue,
+        "task_timeout": TASK_TIMEOUT,
+        "static_summary": one_line(f"{'Rehearsal: ' * rehearse}{job.task}", 90),
+    }
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except RPCError as error:
+        raise RetinueError(
+            f"Temporal did not take the request: {one_line(error.message)}. Check that it is up."
+        ) from None
+
+
+async def reconcile(client: Client, store: Store, run: Run) -> str | None:
+    """Closes an open run whose workflow has ended without doing so. Returns a warning if the run is not moving."""
+    handle, age = client.get_workflow_handle(run.id), time.time() - run.started_at
+    status: Status = "failed"
+    with plain_errors():
+        try:
+            state = (await handle.describe(rpc_timeout=RPC_TIMEOUT)).status
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            state = None
+        if state in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW):
+            unopened = run.map is None and age > _PICK_UP_SECONDS
+            return "No worker has picked this run up. Start one with `retinue worker`." if unopened else None
+        if state is None:
+            # A run that a worker has opened may be alive on another Temporal that shares this store.
+            if run.map is not None or age < _NEVER_STARTED_SECONDS:
+                return "This Temporal has no workflow for the run. `retinue cancel` closes it." if run.map else None
+            reason = "its workflow was never started"
+        elif state in (WorkflowExecutionStatus.TERMINATED, WorkflowExecutionStatus.CANCELED):
+            status, reason = "cancelled", f"{state.name.lower()} in Temporal"
+        else:
+            reason = "its workflow ended on a worker that uses another store"
+            try:
+                await handle.result(rpc_timeout=RPC_TIMEOUT)
+            except WorkflowFailureError as error:
+                reason = str(error.cause)
+    await store.write(closing.abandon, run.id, status, reason)
+    return None

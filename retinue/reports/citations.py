@@ -1,0 +1,91 @@
+"""Checks citations by code: the run read that source, and the quote is in it."""
+
+import html
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import unquote
+
+from pydantic import BaseModel
+
+from retinue.reports.prose import links
+from retinue.store import sources
+from retinue.store.database import Db
+
+SHORTEST_QUOTE = 10
+_TYPOGRAPHY = str.maketrans(
+    dict.fromkeys('"\u2018\u2019\u201a\u201b\u201c\u201d\u201e\u2032\u00ab\u00bb', "'")
+    | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
+    | dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\\`", "")
+)
+_EMPHASIS = re.compile(r"\*+(?!\d)|(?<![\d*])\*+")
+_LINK = re.compile(r"\[([^\[\]]{0,500})\]\((?:[^()\s]|\([^()\s]*\)){1,2000}\)")
+_BROKEN_WORD = re.compile(r"(?<=[^\W\d])[-\u2010] ?\n *(?=[^\W\d])")
+_NUMBER_GOES_ON = re.compile(r"[.,]?\d")
+_NUMBER_BEGAN = re.compile(r"\d[.,]?$")
+
+
+class Citation(BaseModel):
+    target: str
+    quote: str
+    source: str
+    problem: str | None = None
+
+
+def check(db: Db, run_id: str, workspace: Path | None, texts: Iterable[str]) -> list[Citation]:
+    """Each different citation in the texts, with what is wrong with it."""
+    cited = [
+        Citation(target=target, quote=quote, source=source_name(target, workspace))
+        for target, quote in dict.fromkeys(link for text in texts for link in links(text))
+    ]
+    by_source: dict[str, list[Citation]] = {}
+    for citation in cited:
+        by_source.setdefault(citation.source, []).append(citation)
+    for name, citations in by_source.items():
+        snapshots = sources.snapshots(db, run_id, name)
+        if not snapshots:  # A place within a file, as in notes.md#prices or main.py:12.
+            name = re.sub(r"#.*|:\d+(-\d+)?$", "", name)
+            snapshots = sources.snapshots(db, run_id, name)
+        readings = [reading for snapshot in snapshots for reading in _readings(snapshot)]
+        for citation in citations:
+            citation.source, citation.problem = name, _problem(citation.quote, readings)
+    return cited
+
+
+def source_name(target: str, workspace: Path | None) -> str:
+    """One spelling for each path or URL."""
+    name = unicodedata.normalize("NFC", target.strip()).encode(errors="replace").decode().replace("\0", "")
+    if url := re.match(r"(https?://[^/?#]*)([^#]*)", name, re.IGNORECASE):
+        return url[1].lower() + unquote(url[2]).removesuffix("/")
+    return posixpath.normpath(name).removeprefix(f"{workspace}/" if workspace else "")
+
+
+def _problem(quote: str, readings: list[str]) -> str | None:
+    if not readings:
+        return "the run never read this source"
+    if len(wanted := _normal(quote)) < SHORTEST_QUOTE:
+        return f"it has no quote of {SHORTEST_QUOTE} characters or more"
+    return None if any(_holds(reading, wanted) for reading in readings) else "the quote is not in the source"
+
+
+def _holds(text: str, quote: str) -> bool:
+    """The match is exact, and may not cut a number: "costs $1" is no quote from "costs $12"."""
+    start = -1
+    while (start := text.find(quote, start + 1)) >= 0:
+        cuts_end = quote.rstrip(".,")[-1:].isdigit() and _NUMBER_GOES_ON.match(text, start + len(quote.rstrip(".,")))
+        if not cuts_end and not (quote[0].isdigit() and _NUMBER_BEGAN.search(text, max(start - 2, 0), start)):
+            return True
+    return False
+
+
+def _readings(snapshot: str) -> set[str]:
+    """The text as it was extracted, and as a person reads it: without link targets, and with broken words joined."""
+    unlinked = _LINK.sub(r"\1", snapshot) if "](" in snapshot else snapshot
+    return {_normal(text) for text in {snapshot, unlinked, *(_BROKEN_WORD.sub(joint, unlinked) for joint in ("", "-"))}}
+
+
+def _normal(text: str) -> str:
+    text = unicodedata.normalize("NFKC", html.unescape(text)).translate(_TYPOGRAPHY)
+    return " ".join(_EMPHASIS.sub("", text).casefold().split())

@@ -1,0 +1,84 @@
+"""Markdown that a model wrote. It may format text, but it cannot load anything or pass for a part of the report."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from urllib.parse import unquote
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from retinue.text import printable
+
+# Given a link's target and title, says what is wrong with it as a citation, if anything.
+Verdict = Callable[[str, str], str | None]
+
+# A citation as models write it: with spaces in its path, or with quotation marks or bars in its quote.
+_LOOSE_CITATION = re.compile(
+    r"""\]\( <?((?:(?!\]\()[^\n"“<>]){1,1000}?)>? [ ]["“] ((?:\\.|(?!\n\n)[^\\]){1,2000}?) ["”]\)""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def links(text: str) -> Iterator[tuple[str, str]]:
+    """The target and title of each link."""
+    if "](" in text or "]:" in text or "<" in text:
+        for block in _parse(text):
+            yield from (_link(token) for token in block.children or [] if token.type == "link_open")
+
+
+def plain_text(text: str) -> str:
+    return "".join(token.content for block in _parse(text) for token in block.children or [block])
+
+
+def as_markdown(text: str, verdict: Verdict, *, under: int) -> str:
+    from mdformat.plugins import PARSER_EXTENSIONS  # Slow to import, and only needed once for each run.
+    from mdformat.renderer import MDRenderer
+
+    options = {"mdformat": {"number": True, "compact_tables": True}, "parser_extension": [PARSER_EXTENSIONS["tables"]]}
+    return MDRenderer().render(checked(text, verdict, under), options, {}).strip()
+
+
+def checked(text: str, verdict: Verdict, under: int) -> list[Token]:
+    """A link that fails the check becomes text and a mark. Headings go below the level `under`."""
+    blocks = _parse(text)
+    top = min((int(block.tag[1]) for block in blocks if block.type == "heading_open"), default=0)
+    for block in blocks:
+        if block.type in ("heading_open", "heading_close"):
+            level = min(int(block.tag[1]) - top + under + 1, 6)
+            block.tag, block.markup = f"h{level}", "#" * level
+        elif block.children:
+            block.children = list(_marked(block.children, verdict))
+    return blocks
+
+
+def _marked(tokens: list[Token], verdict: Verdict) -> Iterator[Token]:
+    problem = None
+    for token in tokens:
+        if token.type == "link_open":
+            problem, token.info = verdict(*_link(token)), ""
+        if problem is None or not token.type.startswith("link_"):
+            yield token
+        elif token.type == "link_close":
+            yield Token("text", "", 0, content=" ")
+            yield Token("strong_open", "strong", 1, markup="**", attrs={"class": "unverified"})
+            yield Token("text", "", 0, content=f"(unverified: {problem})")
+            yield Token("strong_close", "strong", -1, markup="**")
+
+
+def _link(token: Token) -> tuple[str, str]:
+    return unquote(str(token.attrs["href"])), str(token.attrs.get("title", ""))
+
+
+def _parse(text: str) -> list[Token]:
+    return parser().parse(_LOOSE_CITATION.sub(_tightened, printable(text)))
+
+
+def _tightened(found: re.Match[str]) -> str:
+    quote = re.sub(r'(\\.)|["|`]', lambda mark: mark[1] or "\\" + mark[0], " ".join(found[2].split()))
+    return f'](<{found[1].strip()}> "{quote}")'
+
+
+@cache
+def parser() -> MarkdownIt:
+    return MarkdownIt("js-default").disable(["image", "strikethrough"])
