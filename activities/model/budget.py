@@ -36,7 +36,7 @@ def grant(db: Db, scope: Scope, model: str, prompt_tokens: int, wanted: int, *, 
     # Those who write up others' results may use a share that the others may not.
     share = 100 if agent.depth == 0 else 95 if agent.delegates or agent.kind == "digest" else 90
     free = run.budget * share // 100 - run.spent
-    usual = run.done_cost // max(run.done_count, 1)
+    usual = run.usual_cost
     new = agent.status == "queued" and agent.kind == "task"
     if free < prompt + min(_LEAST_REPLY, wanted) * per_token or (new and free < max(wrap_up * (2 - final), usual)):
         return None

@@ -86,6 +86,9 @@ def _prepare(db: Db, scope: Scope, turn: Turn, own_map: str | None) -> Order | R
             if any(child.open and child.kind != "planned" for child in children):
                 return Reply(stop="wait", tasks=ledger.last_position(children))
             _make_last(scope, draft, limit, children)
+            if granted.last and agent.kind == "task" and agent.cost <= 2 * scope.run.usual_cost:
+                # An ordinary task could not be finished, so neither could another.
+                ledger.skip_queued(db, turn.run, budget.exhausted(scope))
         elif prompting.is_full(scope, draft):
             prompting.hand_over(draft)
         _seal(db, draft)

@@ -41,7 +41,15 @@ def list_(json: Json = False) -> None:
 @app.command()
 def trigger(name: Name, json: Json = False) -> None:
     """Start a run now, unless one is still going."""
-    _act(name, "trigger", f"Triggered. `retinue watch {name}` follows the run.", json)
+    from retinue.client import schedules
+
+    run_id = wait(schedules.trigger(client(), name))
+    if json:
+        show_json({"name": name, "id": run_id})
+    else:
+        say(
+            f"`retinue watch {run_id}` follows the run." if run_id else "Triggered, but no worker has picked it up yet."
+        )
 
 
 @app.command()

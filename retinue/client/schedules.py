@@ -1,5 +1,7 @@
 """Jobs on Temporal Schedules. A schedule runs the revision that was saved when it was added."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime
@@ -13,14 +15,15 @@ from retinue.client.runs import Retinue
 from retinue.client.workflows import plain_errors, start_arguments
 from retinue.contracts import names
 from retinue.contracts.messages import RunInput
-from retinue.errors import BadInput
+from retinue.errors import BadInput, RetinueError
 from retinue.jobs.job import Options, Revision, Schedule
 from retinue.jobs.job_file import check_job
-from retinue.store import blobs, jobs
+from retinue.store import blobs, jobs, runs
 from retinue.text import one_line, slug
 
 _PREFIX = "retinue-"
-Action = Literal["trigger", "pause", "resume", "remove"]
+_START_SECONDS = 10
+Action = Literal["pause", "resume", "remove"]
 
 
 class ScheduleView(BaseModel):
@@ -85,6 +88,30 @@ async def act(retinue: Retinue, name: str, action: Action) -> None:
         await getattr(handle, {"resume": "unpause", "remove": "delete"}.get(action, action))()
 
 
+async def trigger(retinue: Retinue, name: str) -> str | None:
+    """Returns the new run's id, once it is in the store. None means that no worker has opened one yet."""
+    handle = (await retinue.temporal()).get_schedule_handle(_id(name))
+    async with _errors(name):
+        before = (await handle.describe()).info
+        await handle.trigger()
+        deadline = time.monotonic() + _START_SECONDS
+        while time.monotonic() < deadline:
+            info = (await handle.describe()).info
+            if info.num_actions_skipped_overlap > before.num_actions_skipped_overlap:
+                raise RetinueError(f"The last run of {name} is still going, so no other was started.")
+            if info.num_actions > before.num_actions and (run_id := _last_run(info)):
+                with retinue.store.reading() as db:
+                    if runs.find(db, run_id):
+                        return run_id
+            await asyncio.sleep(0.05)
+    return None
+
+
+def _last_run(info: temporal.ScheduleInfo) -> str | None:
+    action = info.recent_actions[-1].action if info.recent_actions else None
+    return action.workflow_id if isinstance(action, temporal.ScheduleActionExecutionStartWorkflow) else None
+
+
 def _id(name: str) -> str:
     return _PREFIX + (name if name == slug(name, 60) else f"{slug(name) or 'job'}-{blobs.digest_of(name)[:6]}")
 
@@ -110,14 +137,13 @@ async def _view(retinue: Retinue, client: temporal.Client, handle: temporal.Sche
     description = await handle.describe()
     revision, start = await _job_of(retinue, client, description)
     when = revision.job.schedule if revision else None
-    started = [each.action for each in description.info.recent_actions]
     return ScheduleView(
         name=start.job,
         when="unknown" if when is None else f"every {when.every}" if when.every else f"{when.cron} {when.timezone}",
         paused=description.schedule.state.paused,
         rehearsal=start.rehearse,
         next_runs=description.info.next_action_times[:3],
-        last_run=getattr(started[-1], "workflow_id", None) if started else None,
+        last_run=_last_run(description.info),
     )
 
 

@@ -34,6 +34,11 @@ class Run(BaseModel):
     started_at: float
     ended_at: float | None = None
 
+    @property
+    def usual_cost(self) -> int:
+        """The mean cost of a finished task, or zero while there is none."""
+        return self.done_cost // max(self.done_count, 1)
+
 
 _GET = sa.select(runs).where(runs.c.id == sa.bindparam("run"))
 _LOCK = _GET.with_for_update()
