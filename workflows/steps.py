@@ -28,7 +28,7 @@ from retinue.text import one_line
 T = TypeVar("T")
 
 # A dead worker is noticed by its silence. A timeout by mistake costs little, because every activity is safe to repeat.
-_HEARTBEAT = timedelta(seconds=4)
+_HEARTBEAT = timedelta(seconds=3.5)
 
 
 async def call_model(turn: Turn) -> Reply:
@@ -87,7 +87,7 @@ async def _call(name: str, argument: BaseModel, result: type[T], summary: str, a
         heartbeat_timeout=_HEARTBEAT,
         retry_policy=RetryPolicy(
             initial_interval=timedelta(milliseconds=100),
-            maximum_interval=timedelta(seconds=1),
+            maximum_interval=timedelta(milliseconds=500),
             maximum_attempts=attempts,
         ),
     )

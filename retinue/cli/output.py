@@ -38,6 +38,15 @@ def show(text: str) -> None:
     print(printable(text), flush=True)
 
 
+def show_markdown(text: str) -> None:
+    if not sys.stdout.isatty():
+        return show(text)
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    return Console().print(Markdown(printable(text), hyperlinks=False), "")
+
+
 def show_json(value: object) -> None:
     import json
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from retinue.cli.output import Json, RunName, client, say, show, show_json, wait
+from retinue.cli.output import Json, RunName, client, say, show, show_json, show_markdown, wait
 from retinue.errors import BadInput
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ def _follow(retinue: "Retinue", run_id: str, *, json: bool) -> None:
 
         report = wait(retinue.report(run_id))
         if report.answer:
-            show(f"\n{as_markdown(report.answer, report.verdict, under=0)}\n")
+            show_markdown(as_markdown(report.answer, report.verdict, under=0))
     say("\n".join(progress.summary_of(view)))
     raise typer.Exit(EXIT_STATUS[view.status])
 

@@ -24,7 +24,7 @@ def close(db: Db, run_id: str) -> RunResult:
         reason=run.reason,
         cost_usd=run.spent / NANO,
         coverage=coverage(agent.status for agent in rest if agent.listed),
-        answer=one_line(blobs.get(db, root.result), 1000) if root.result else "",
+        answer=one_line(blobs.get(db, root.result), 300) if root.result else "",
     )
 
 
