@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
 
@@ -13,10 +14,16 @@ from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.bookkeeping import Bookkeeping
+from activities.external.mcp_servers import McpServers
+from activities.external.toolbox import Toolbox
 from activities.interceptor import BEAT_SECONDS, Attendant
 from activities.model.api import Api
 from activities.model.calling import ModelCalls
+from activities.model.streams import Streams
+from activities.once import Once
 from activities.tools.running import ToolCalls
+from activities.web.pages import Pages
+from activities.web.searches import Searches
 from retinue.client.connection import connect
 from retinue.engine.state import READY_FILE_VARIABLE
 from retinue.errors import RetinueError
@@ -31,20 +38,12 @@ WORKFLOWS = [Coordinator, SubAgent]
 SANDBOX = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("retinue", "workflows"))
 
 
-def build(client: Client, settings: Settings, store: Store, model_calls: ModelCalls) -> Worker:
-    books = Bookkeeping(store, settings.home)
+def build(client: Client, queue: str, books: Bookkeeping, model: ModelCalls, tools: ToolCalls) -> Worker:
     return Worker(
         client,
-        task_queue=settings.task_queue,
+        task_queue=queue,
         workflows=WORKFLOWS,
-        activities=[
-            books.open_run,
-            books.next_tasks,
-            books.settle,
-            books.close_run,
-            model_calls.call_model,
-            *ToolCalls(store, settings.home).activities(),
-        ],
+        activities=[books.open_run, books.next_tasks, books.settle, books.close_run, model.call_model, tools.call_tool],
         interceptors=[Attendant()],
         workflow_runner=SANDBOX,
         max_concurrent_activities=500,
@@ -58,17 +57,23 @@ def build(client: Client, settings: Settings, store: Store, model_calls: ModelCa
 async def serve(settings: Settings) -> None:
     log, store, stop = structlog.get_logger(), Store(settings), asyncio.Event()
     client = await connect(settings, store, say=log.info)
-    model_calls = ModelCalls(store, Api(), settings.home)
+    streams, once, servers = Streams(store, Api()), Once(store), McpServers()
+    toolbox, model = Toolbox(once, servers), ModelCalls(store, streams, settings.home)
+    tools = ToolCalls(store, settings.home, Pages(store, once), Searches(store, once, streams), toolbox)
+    # File tools can sit for a minute on a bad document, and must not keep other work from a thread.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64))
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with asyncio.TaskGroup() as tasks:
-        watching = tasks.create_task(model_calls.watch())
-        async with build(client, settings, store, model_calls):
+        watching = tasks.create_task(streams.watch())
+        async with build(client, settings.task_queue, Bookkeeping(store, settings.home, toolbox), model, tools):
             log.info("worker ready", queue=settings.task_queue, pid=os.getpid(), api_key=has_credentials())
             if ready_file := os.environ.get(READY_FILE_VARIABLE):
                 await asyncio.to_thread(Path(ready_file).write_text, str(os.getpid()))
             await stop.wait()
-        await model_calls.stop()
+        streams.stop()  # Calls that are still in flight end now, and are billed.
+        await asyncio.gather(model.flights.land(3), once.flights.land(3))
+        await servers.close()
         watching.cancel()
     log.info("worker stopped")
 

@@ -1,6 +1,5 @@
 """The activities that open and close a run, and keep its ledger."""
 
-import asyncio
 from pathlib import Path
 
 import structlog
@@ -8,6 +7,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from activities import endings, opening
+from activities.external.toolbox import Toolbox
 from activities.holding import Hold
 from retinue.contracts import names
 from retinue.contracts.messages import AgentState, Ending, Outcome, QueuedTask, RunInput, RunResult, TaskPage, TaskQuery
@@ -22,15 +22,15 @@ log = structlog.get_logger()
 
 
 class Bookkeeping:
-    def __init__(self, store: Store, home: Path) -> None:
-        self._store, self._home = store, home
+    def __init__(self, store: Store, home: Path, toolbox: Toolbox) -> None:
+        self._store, self._home, self._toolbox = store, home, toolbox
 
     @activity.defn(name=names.OPEN_RUN)
     async def open_run(self, start: RunInput) -> AgentState:
         run_id, scope = activity.info().workflow_id or "", None
         try:
             scope = await self._store.write(opening.register, run_id, start)
-            found = await asyncio.to_thread(opening.survey, scope, self._home)
+            found = await opening.survey(scope, self._home, self._toolbox)
             state = await self._store.write(opening.open_run, run_id, found)
         except BadInput as error:
             if scope:

@@ -4,13 +4,15 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from activities.git import Repository
 from activities.prompts.wording import notice, prompt, tagged
 from activities.results import result_size
 from activities.scope import Scope
 from activities.tools.catalogue import definitions
+from activities.tools.today import todays_date
 from retinue.errors import BadInput
 from retinue.files.workspace import Workspace
-from retinue.jobs.agent_files import FILE_TOOLS
+from retinue.jobs.agent_files import FILE_TOOLS, GIT_TOOLS
 from retinue.jobs.fields import FieldRule
 from retinue.store import blobs
 from retinue.store.database import Db
@@ -19,6 +21,7 @@ from retinue.store.transcripts import Entry, Setup
 from retinue.text import one_line
 
 _MAP_FILES = 40
+_CHANGED_FILES = 200
 _MAP_SCAN = 2000
 
 
@@ -40,6 +43,23 @@ def item_map(workspace: Workspace, item: str) -> str | None:
     return None
 
 
+async def repository_note(workspace: Workspace, base: str) -> str:
+    repository = Repository(workspace)
+    commits = await repository.fork_point(base, "HEAD")
+    branch = (await repository.run("rev-parse", "--abbrev-ref", "HEAD")).decode(errors="replace").strip()
+    changed = [f"{how} {one_line(name)}" for name, how in (await repository.changed(commits)).items()]
+    if not changed:
+        raise BadInput(
+            f"{branch} has no committed changes since it left {base}. Commit them, or correct `base_branch`."
+        )
+    files = changed[:_CHANGED_FILES] + [f"(and {len(changed) - _CHANGED_FILES:,} more)"] * (
+        len(changed) > _CHANGED_FILES
+    )
+    return notice(
+        "repository", name=workspace.root.name, branch=branch, commit=commits[1][:12], base=base, files="\n".join(files)
+    )
+
+
 def setup_for(scope: Scope, task: Task) -> Setup:
     agent, rule, sources = scope.agent, scope.job.delegate_after, prompt("sources")
     staff = "\n".join(f"- {each.name}: {each.description}" for each in scope.revision.agents.values())
@@ -53,7 +73,9 @@ def setup_for(scope: Scope, task: Task) -> Setup:
         system = prompt("coordinator", calls=rule.calls, files=rule.files, delegating=delegating, sources=sources)
     else:
         system = prompt("solo", sources=sources)
-    return Setup(model=task.model, system=system, tools=definitions(task.tools))
+    own = [tool for name, tool in scope.own_tools.items() if name in task.tools]
+    own_definitions = [tool.model_dump(include={"name", "description", "input_schema"}) for tool in own]
+    return Setup(model=task.model, system=system, tools=definitions(task.tools) + own_definitions)
 
 
 def brief_for(db: Db, scope: Scope, task: Task, own_map: str | None, turn: int) -> list[Entry]:
@@ -65,6 +87,10 @@ def brief_for(db: Db, scope: Scope, task: Task, own_map: str | None, turn: int) 
         own.insert(0, tagged("workspace", own_map))
     elif sees_files and scope.run.map:
         common.append(tagged("workspace", blobs.get(db, scope.run.map)))
+    if scope.run.repository and (sees_files or any(tool in GIT_TOOLS for tool in task.tools)):
+        common.append(tagged("repository", blobs.get(db, scope.run.repository)))
+    if "web_search" in task.tools:
+        common.append(notice("date", today=todays_date(scope)))
     if scope.fields:
         common.append(notice("fields", fields=field_list(scope.fields)))
     shared = ["\n\n".join(common), task.context and tagged("context", task.context)]

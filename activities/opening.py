@@ -1,9 +1,11 @@
 """Opens a run: gives the coordinator its task, and puts the job's items in the ledger."""
 
+import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
-from activities.briefs import field_list, workspace_map
+from activities.briefs import field_list, repository_note, workspace_map
+from activities.external.toolbox import Toolbox
 from activities.prompts.wording import notice
 from activities.scope import Scope
 from activities.tasks import granted_tools, staff
@@ -11,10 +13,10 @@ from retinue.contracts.messages import COMPLETE, AgentState, Rules, RunInput, Wa
 from retinue.errors import BadInput
 from retinue.files.workspace import Workspace
 from retinue.jobs.items import Item
-from retinue.jobs.job import Options
+from retinue.jobs.job import ItemSource, Options
 from retinue.jobs.job_file import check_job
 from retinue.pricing import model_id
-from retinue.store import blobs, inbox, jobs, ledger, runs, sources
+from retinue.store import blobs, inbox, jobs, ledger, links, outputs, runs, sources
 from retinue.store.database import Db
 from retinue.store.ledger import Agent, Task
 from retinue.text import count, one_line
@@ -26,6 +28,8 @@ class Survey:
 
     items: list[Item]
     map: str
+    repository: str | None
+    own_tools: list[runs.OwnTool]
 
 
 def register(db: Db, run_id: str, start: RunInput) -> Scope:
@@ -39,18 +43,26 @@ def register(db: Db, run_id: str, start: RunInput) -> Scope:
     return Scope.read(db, run_id, run_id)
 
 
-def survey(scope: Scope, home: Path) -> Survey:
-    items = check_job(scope.revision, scope.run.options)
-    workspace = Workspace(scope.job.workspace, home) if scope.job.workspace else None
-    return Survey(items, workspace_map(workspace, workspace.root) if workspace else "")
+async def survey(scope: Scope, home: Path, toolbox: Toolbox) -> Survey:
+    job, listing, repository = scope.job, "", None
+    items = await asyncio.to_thread(check_job, scope.revision, scope.run.options)
+    if job.workspace:
+        workspace = Workspace(job.workspace, home)
+        listing = await asyncio.to_thread(workspace_map, workspace, workspace.root)
+        repository = await repository_note(workspace, job.base_branch) if job.base_branch else None
+    return Survey(items, listing, repository, await toolbox.discover(scope))
 
 
 def open_run(db: Db, run_id: str, found: Survey) -> AgentState:
     scope = Scope.read(db, run_id, run_id, lock=True)
     job, solo = scope.job, scope.run.options.solo
     if scope.run.map is None and scope.agent.open:
-        _fill_ledger(db, scope, found.items)
-        runs.update(db, run_id, map=blobs.put(db, found.map))
+        own_tools = runs.OWN_TOOLS.dump_json(found.own_tools).decode() if found.own_tools else None
+        texts = {"map": found.map, "repository": found.repository, "own_tools": own_tools}
+        runs.update(db, run_id, **{name: blobs.put(db, text) for name, text in texts.items() if text is not None})
+        _fill_ledger(db, Scope.read(db, run_id, run_id), found.items)
+        if job.web:
+            links.allow(db, run_id, _given_urls(scope, found.items))
     rules = Rules(concurrency=job.concurrency, max_turns=job.max_turns)
     if not solo:
         rules.own_calls, rules.own_files = job.delegate_after.calls, job.delegate_after.files
@@ -60,9 +72,23 @@ def open_run(db: Db, run_id: str, found: Survey) -> AgentState:
     )
 
 
+def _given_urls(scope: Scope, items: list[Item]) -> list[str]:
+    job = scope.job
+    texts = [job.task, job.context, *(agent.prompt for agent in scope.revision.agents.values())]
+    texts += [rule.description for rule in job.fields.values()]
+    varying = [line for line in (job.each or job.task).splitlines() if "{" in line]
+    # File names such as notes.md look like sites.
+    sites = not (isinstance(job.items, ItemSource) and job.items.glob)
+    of_items = (text for item in items for text in (item.label, *item.columns.values(), *map(item.fill, varying)))
+    return [
+        *links.urls_in("\n".join([*texts, job.each or ""]), bare=True),
+        *links.urls_in("\n".join(of_items), bare=sites),
+    ]
+
+
 def _fill_ledger(db: Db, scope: Scope, items: list[Item]) -> None:
     job, options = scope.job, scope.run.options
-    own = Task(text=job.task, model=model_id(job.model), tools=granted_tools(job) + ["spawn"] * (not options.solo))
+    own = Task(text=job.task, model=model_id(job.model), tools=granted_tools(scope) + ["spawn"] * (not options.solo))
     paragraphs = [job.task]
     if options.solo and items:
         listed = "\n".join(f"- {item.fill(job.each) if job.each else item.label}" for item in items)
@@ -104,7 +130,9 @@ def _carry_over(db: Db, scope: Scope, earlier_run: str) -> tuple[list[Agent], li
             rows.append(row)
             tasks.append(ledger.task_of(db, old))
     sources.copy(db, earlier_run, scope.run.id)
+    outputs.copy(db, earlier_run, scope.run.id)
     for note in inbox.of(db, earlier_run):
         if note.lasting:
             inbox.send(db, scope.agent.id, note.id, note.text, lasting=True)
+            links.allow(db, scope.run.id, links.urls_in(note.text, bare=True))
     return rows, tasks

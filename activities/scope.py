@@ -7,7 +7,7 @@ from functools import cached_property
 from retinue.jobs.fields import FieldRule
 from retinue.jobs.job import Job, Revision
 from retinue.pricing import Prices
-from retinue.store import jobs, ledger, runs
+from retinue.store import blobs, jobs, ledger, runs
 from retinue.store.database import Db
 
 # For sizing text that the API has not yet counted. Prose has about four bytes to a token, and code about three.
@@ -19,11 +19,13 @@ class Scope:
     run: runs.Run
     revision: Revision
     agent: ledger.Agent
+    own_tools: dict[str, runs.OwnTool]
 
     @classmethod
     def read(cls, db: Db, run_id: str, agent_id: str, *, lock: bool = False) -> "Scope":
         run = runs.lock(db, run_id) if lock else runs.get(db, run_id)
-        return cls(run, jobs.load(db, run.revision), ledger.get(db, agent_id))
+        own = runs.OWN_TOOLS.validate_json(blobs.get(db, run.own_tools)) if run.own_tools else []
+        return cls(run, jobs.load(db, run.revision), ledger.get(db, agent_id), {tool.name: tool for tool in own})
 
     @cached_property
     def job(self) -> Job:
@@ -48,7 +50,9 @@ class Scope:
         return min(24_000, self.room // 2)
 
     @property
+    def seconds_left(self) -> float:
+        return self.run.started_at + self.job.max_time.total_seconds() - time.time()
+
+    @property
     def overdue(self) -> str | None:
-        if time.time() - self.run.started_at < self.job.max_time.total_seconds():
-            return None
-        return f"the run reached its time limit of {self.job.max_time}"
+        return None if self.seconds_left > 0 else f"the run reached its time limit of {self.job.max_time}"

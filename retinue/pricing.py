@@ -19,6 +19,7 @@ ALIASES = {
 NANO = 10**9
 # What US-only inference adds. A workspace can turn it on without the request saying so.
 US_SURCHARGE = Decimal("1.1")
+_SEARCH_MICRO_DOLLARS = 10_000
 
 Rate = Annotated[float, Field(ge=0, le=100_000, allow_inf_nan=False)]
 
@@ -41,6 +42,7 @@ class Usage(BaseModel):
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    web_searches: int = 0
 
     @property
     def prompt(self) -> int:
@@ -81,12 +83,14 @@ class Prices:
             read = price.input if price.cache_read is None else price.cache_read
             write = price.input * 1.25 if price.cache_write is None else price.cache_write
             micro = usage.input_tokens * price.input + usage.output_tokens * price.output
+            micro += usage.web_searches * _SEARCH_MICRO_DOLLARS
             return round((micro + usage.cache_read_tokens * read + usage.cache_write_tokens * write) * 1000)
         tokens = genai_prices.Usage(
             input_tokens=usage.prompt,
             output_tokens=usage.output_tokens,
             cache_read_tokens=usage.cache_read_tokens,
             cache_write_tokens=usage.cache_write_tokens,
+            **({"web_searches": usage.web_searches} if usage.web_searches else {}),
         )
         total = genai_prices.calc_price(tokens, model, provider_id="anthropic").total_price
         return math.ceil(total * NANO * (US_SURCHARGE if us_only else 1))

@@ -1,12 +1,15 @@
 """What the environment configures."""
 
 import os
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from retinue.errors import BadInput
 
 CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE")
+_SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD)$")
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,14 @@ class Settings:
 
 def has_credentials() -> bool:
     return any(os.environ.get(name, "").strip() for name in CREDENTIALS)
+
+
+def without_secrets(text: str, variables: Iterable[str] = ()) -> str:
+    """Errors and tools can echo a credential. Blanks the named variables' values, and those named like secrets."""
+    named = {*variables, *filter(_SECRET_NAME.search, os.environ)}
+    for secret in sorted((os.environ.get(name, "") for name in named), key=len, reverse=True):
+        text = text.replace(secret, "[secret removed]") if len(secret) >= 8 else text
+    return text
 
 
 def _port(variable: str, default: int) -> int:

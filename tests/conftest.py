@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.rig import embedded, external
+from tests.site import serving_site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -72,3 +73,9 @@ def gate():
     gate = Gate()
     yield gate
     gate.open()
+
+
+@pytest.fixture
+def site():
+    with serving_site() as site:
+        yield site

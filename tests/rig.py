@@ -157,6 +157,19 @@ class Rig:
         answered = [exchange.request for exchange in list(self.exchanges) if exchange.status == 200]
         return [request for request in answered if task is None or request.task.split("\n")[0] == task]
 
+    def use(self, *turns, **job):
+        """Has one agent make these calls, a turn at a time. Returns each one's output, with errors marked."""
+        moves = [turn if isinstance(turn, Say) else Say(calls=turn) for turn in turns]
+        self.script(lambda request: moves[request.turn] if request.turn < len(moves) else "The answer.")
+        self.last = self.run("--solo", **job)
+        assert self.last["status"] == "done", self.last["reason"]
+        return self.outputs
+
+    @property
+    def outputs(self):
+        found = (output for request in self.requests() for output in request.outputs)
+        return ["Error: " * bool(output.get("is_error")) + output["content"] for output in found]
+
     @property
     def billed(self):
         """The dollars that the stand-in would charge."""

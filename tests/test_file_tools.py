@@ -34,7 +34,7 @@ def use(root):
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
         scope = SimpleNamespace(job=SimpleNamespace(workspace=root), page_size=2000)
-        return TOOLS[tool](**arguments).run(Desk(scope, root / "home"))
+        return TOOLS[tool](**arguments).run(Desk(scope, root / "home", None, None, None))
 
     root.mkdir()
     (root.parent / "outside.txt").write_text("needle outside")

@@ -29,6 +29,11 @@ class Loop:
     state: AgentState
     children: Children
     woken = False
+    _wakes = 0
+
+    def wake(self) -> None:
+        """A note or an approval is waiting in the store."""
+        self.woken, self._wakes = True, self._wakes + 1
 
     async def run(self, state: AgentState) -> Outcome | None:
         """Returns None when the workflow should continue as new, with `state`."""
@@ -100,7 +105,7 @@ class Loop:
     async def _use_tools(self, calls: list[ToolCall]) -> None:
         state = self.state
         state.refused = [call.index for call in calls if not habits.may_do_itself(state, call)]
-        work = [steps.call_tool(call) for call in calls if not call.delegation and call.index not in state.refused]
+        work = [self._call(call) for call in calls if not call.delegation and call.index not in state.refused]
         in_order = self._delegate([call for call in calls if call.delegation])
         worked, delegated = await asyncio.gather(asyncio.gather(*work), in_order)
         habits.watch_for_circles(state, [*worked, *delegated])
@@ -109,13 +114,25 @@ class Loop:
         """These run in order, because one may name a task that the one before it added."""
         state, results = self.state, []
         for call in calls:
-            results.append(result := await steps.call_tool(call))
+            results.append(result := await self._call(call))
             if result.tasks > state.tasks:
                 state.tasks, state.own_calls, state.own_files = result.tasks, 0, []
             state.limit = state.limit or result.limit
             if result.wait:
                 state.wait = result.wait.joined(state.wait)
         return results
+
+    async def _call(self, call: ToolCall) -> ToolResult:
+        while True:
+            wakes = self._wakes
+            if not (result := await steps.call_tool(call)).pending or workflow.cancellation_reason() is not None:
+                return result
+            with suppress(TimeoutError):
+                await workflow.wait_condition(
+                    lambda wakes=wakes: self._wakes > wakes,  # type: ignore[misc]
+                    timeout=result.recheck_seconds,
+                    timeout_summary=f"waiting for approval of {call.tool}",
+                )
 
     def _end(self, status: Status, reason: str | None, answer: int | None = None) -> None:
         """Children are never abandoned: their results are kept even if their parent has failed."""

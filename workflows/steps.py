@@ -40,8 +40,7 @@ async def call_model(turn: Turn) -> Reply:
 
 async def call_tool(call: ToolCall) -> ToolResult:
     try:
-        # Attempts are bounded, in case it is the tool that kills the worker.
-        return await _call(call.tool, call, ToolResult, call.summary, attempts=10)
+        return await _call(call.tool, call, ToolResult, call.summary)
     except ActivityError as error:
         return ToolResult(text=cause_of(error), error=True)
 
@@ -77,7 +76,7 @@ async def _record(name: str, argument: BaseModel, result: type[T], summary: str)
                 raise
 
 
-async def _call(name: str, argument: BaseModel, result: type[T], summary: str, attempts: int = 0) -> T:
+async def _call(name: str, argument: BaseModel, result: type[T], summary: str) -> T:
     value: T = await workflow.execute_activity(
         name,
         argument,
@@ -88,7 +87,6 @@ async def _call(name: str, argument: BaseModel, result: type[T], summary: str, a
         retry_policy=RetryPolicy(
             initial_interval=timedelta(milliseconds=100),
             maximum_interval=timedelta(milliseconds=500),
-            maximum_attempts=attempts,
         ),
     )
     return value

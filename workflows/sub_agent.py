@@ -17,8 +17,7 @@ class SubAgent:
 
     @workflow.signal(name=names.WAKE)
     def wake(self) -> None:
-        """A note is waiting in the store."""
-        self._loop.woken = True
+        self._loop.wake()
 
     @workflow.run
     async def run(self, state: AgentState) -> Outcome:

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +12,7 @@ import httpx2
 from anthropic.types import Message
 
 from retinue.pricing import Usage
-from retinue.settings import CREDENTIALS, has_credentials
+from retinue.settings import has_credentials, without_secrets
 from retinue.standin.api import StandIn
 from retinue.standin.rehearsal import rehearse
 from retinue.standin.transport import StandInTransport
@@ -109,6 +108,7 @@ def _read(message: Message) -> Attempt:
             output_tokens=used.output_tokens or 0,
             cache_read_tokens=used.cache_read_input_tokens or 0,
             cache_write_tokens=used.cache_creation_input_tokens or 0,
+            web_searches=getattr(used.server_tool_use, "web_search_requests", 0) or 0,
         ),
         us_only=used.inference_geo == "us",
     )
@@ -146,7 +146,4 @@ def _retry_after(headers: httpx2.Headers) -> float | None:
 
 
 def _without_credentials(text: str) -> str:
-    """A gateway's error can echo the request's headers."""
-    for secret in filter(None, map(os.environ.get, CREDENTIALS[:2])):
-        text = text.replace(secret, "[key removed]") if len(secret) >= 8 else text
-    return one_line(text, 300)
+    return one_line(without_secrets(text), 300)

@@ -14,6 +14,7 @@ _LAST_ANSWER = 1200
 _LEAST_REPLY = 512
 # What the API adds to a request for tool use, and a notice of the last turn.
 _OVERHEAD_TOKENS = 800
+RESERVED = "waiting for budget that other calls have reserved"
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,19 @@ def exhausted(scope: Scope) -> str:
     return f"the budget of {dollars(scope.run.budget / NANO)} ran out"
 
 
+def unspent(scope: Scope) -> int:
+    """Those who write up others' results may use a share that the others may not."""
+    agent = scope.agent
+    share = 100 if agent.depth == 0 else 95 if agent.delegates or agent.kind == "digest" else 90
+    return scope.run.budget * share // 100 - scope.run.spent
+
+
 def grant(db: Db, scope: Scope, model: str, prompt_tokens: int, wanted: int, *, final: bool) -> Grant | Hold | None:
     """None means that the money will never be there. `prompt_tokens` is an upper bound."""
     run, agent = scope.run, scope.agent
     prompt, per_token = scope.prices.worst_case(model, prompt_tokens + _OVERHEAD_TOKENS)
     wrap_up = prompt + _LAST_ANSWER * per_token
-    # Those who write up others' results may use a share that the others may not.
-    share = 100 if agent.depth == 0 else 95 if agent.delegates or agent.kind == "digest" else 90
-    free = run.budget * share // 100 - run.spent
+    free = unspent(scope)
     usual = run.usual_cost
     new = agent.status == "queued" and agent.kind == "task"
     if free < prompt + min(_LEAST_REPLY, wanted) * per_token or (new and free < max(wrap_up * (2 - final), usual)):
@@ -53,5 +59,5 @@ def grant(db: Db, scope: Scope, model: str, prompt_tokens: int, wanted: int, *, 
             return Hold("waiting for a free place")
         promised = max(promised, seniors * amount) + max(seniors * usual - their_spend, 0)
     if amount > free - promised:
-        return Hold("waiting for budget that other calls have reserved")
+        return Hold(RESERVED)
     return Grant(max_tokens, amount, last)

@@ -1,13 +1,12 @@
 """The transaction before a model call: seal the turn's prompt and reserve its cost, or say why there is no call."""
 
-import random
 import time
 from dataclasses import dataclass
 from typing import Any
 
 from activities import briefs, results
 from activities.holding import Hold
-from activities.model import budget, prompting, twins
+from activities.model import budget, outages, prompting, twins
 from activities.model.prompting import Draft
 from activities.model.request import request_body
 from activities.prompts.wording import notice
@@ -60,9 +59,8 @@ def _prepare(db: Db, scope: Scope, turn: Turn, own_map: str | None) -> Order | R
 
     setup_text = blobs.get(db, agent.setup) if agent.setup else _new_setup(db, scope)
     setup = Setup.model_validate_json(setup_text)
-    if not scope.run.options.rehearse and (pause := spend.paused(db, setup.model)):
-        # The spread keeps the whole fan-out from coming back in the same instant.
-        return Hold(pause[1], min(pause[0], 15) + random.uniform(0, 0.3))
+    if pause := outages.shared_pause(db, scope, setup.model):
+        return pause
 
     children = ledger.children(db, agent.id) if agent.delegates else []
     if sealed:

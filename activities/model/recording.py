@@ -1,9 +1,9 @@
 """The transaction after a model call: settle its cost, save the reply, and tell the loop what comes next."""
 
-import random
 import time
 
 from activities.holding import Hold
+from activities.model import outages
 from activities.model.api import Attempt, Failure
 from activities.model.preparing import Order
 from activities.prompts.wording import notice
@@ -17,7 +17,6 @@ from retinue.text import one_line, suggestion
 
 _CALLS_PER_TURN = 64
 _PAUSES_IN_A_ROW = 5
-_LONGEST_BACKOFF = 30
 
 
 def record(db: Db, order: Order, attempt: Attempt) -> Reply | Hold:
@@ -68,20 +67,10 @@ def _after_failure(db: Db, order: Order, failure: Failure) -> Reply | Hold:
     if kind in ("request", "transcript"):
         return Reply(stop="failed", reason=failure.reason)
 
-    now, patience = time.time(), order.scope.job.patience
-    since = record.failing_since or now
-    left = since + patience.total_seconds() - now
-    backoff = min(0.5 * 2 ** min(record.failures, 10), _LONGEST_BACKOFF) * random.uniform(0.75, 1)
-    asked = failure.retry_after or 0
-    if kind == "crowded":
-        pause = min(asked or min(backoff / 2, 5), patience.total_seconds())
-        spend.pause(db, order.call.model, now + pause, f"waiting: {failure.reason}")
-    if left <= asked or order.scope.overdue:
-        return Reply(stop="failed", reason=f"{failure.reason}; " + (order.scope.overdue or f"patience is {patience}"))
+    since = record.failing_since or time.time()
+    wait = outages.wait_out(db, order.scope, order.call.model, failure, since, record.failures)
     transcripts.update_turn(db, record, failures=record.failures + 1, failing_since=since)
-    # A caller that keeps failing waits longer than the shared pause, so that it cannot keep the others out.
-    delay = min(asked + backoff, left)
-    return Hold(f"waiting: {failure.reason}; attempt {record.failures + 2} in {delay:.0f} s", delay)
+    return wait if isinstance(wait, Hold) else Reply(stop="failed", reason=wait)
 
 
 def _read_reply(db: Db, order: Order, attempt: Attempt) -> tuple[Reply, list[Block], bool]:
@@ -149,7 +138,7 @@ def _runnable(db: Db, order: Order, calls: list[Block]) -> list[ToolCall]:
                     index=index,
                     tool=name,
                     summary=describe_call(call).removeprefix(name).strip() or name,
-                    delegation=TOOLS[name].delegation,
+                    delegation=name in TOOLS and TOOLS[name].delegation,
                     file=blobs.digest_of(str(path))[:8] if path else None,
                 )
             )

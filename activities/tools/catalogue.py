@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from activities.tools.cancel_agent import CancelAgent
+from activities.tools.git_tools import GitDiff, GitLog, GitShow
 from activities.tools.list_files import ListFiles
 from activities.tools.message_agent import MessageAgent
 from activities.tools.plan import Plan
@@ -14,10 +15,24 @@ from activities.tools.spawn import Spawn
 from activities.tools.today import Today
 from activities.tools.tool import Tool
 from activities.tools.wait_for import WaitFor
+from activities.tools.web_fetch import WebFetch
+from activities.tools.web_search import WebSearch
+from activities.tools.write_file import WriteFile
 from retinue.store.transcripts import Block
 from retinue.text import one_line
 
-_WORK: list[type[Tool]] = [ReadFile, ListFiles, SearchFiles, Today]
+_WORK: list[type[Tool]] = [
+    ReadFile,
+    ListFiles,
+    SearchFiles,
+    WebSearch,
+    WebFetch,
+    GitDiff,
+    GitLog,
+    GitShow,
+    WriteFile,
+    Today,
+]
 _DELEGATION: list[type[Tool]] = [Spawn, Plan, WaitFor, MessageAgent, CancelAgent, ReadResult]
 TOOLS = {tool.name: tool for tool in _WORK + _DELEGATION}
 

@@ -1,10 +1,10 @@
 from pydantic import Field
 
 from activities.tools.listing import matching_files, page_of_lines
-from activities.tools.tool import Desk, WorkTool
+from activities.tools.tool import Desk, FileTool
 
 
-class ListFiles(WorkTool):
+class ListFiles(FileTool):
     """List the files under a workspace folder, at any depth. `glob` filters them, as in *.md."""
 
     name = "list_files"

@@ -6,7 +6,7 @@ import re2
 from pydantic import Field
 
 from activities.tools.listing import matching_files, page_of_lines
-from activities.tools.tool import Desk, WorkTool
+from activities.tools.tool import Desk, FileTool
 from retinue.errors import BadInput
 from retinue.files.documents import text_of
 from retinue.text import one_line
@@ -16,7 +16,7 @@ _SECONDS = 60
 _MARGIN = 150
 
 
-class SearchFiles(WorkTool):
+class SearchFiles(FileTool):
     """Find the lines that match a regular expression, in any letter case, in workspace files."""
 
     name = "search_files"

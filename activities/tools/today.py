@@ -1,6 +1,7 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from activities.scope import Scope
 from activities.tools.tool import Desk, WorkTool
 
 
@@ -9,6 +10,10 @@ class Today(WorkTool):
 
     name = "today"
 
-    def run(self, desk: Desk) -> str:
-        schedule = desk.scope.job.schedule
-        return f"{datetime.now(ZoneInfo(schedule.timezone) if schedule else None):%A %Y-%m-%d}"
+    async def use(self, desk: Desk) -> str:
+        return todays_date(desk.scope)
+
+
+def todays_date(scope: Scope) -> str:
+    schedule = scope.job.schedule
+    return f"{datetime.now(ZoneInfo(schedule.timezone) if schedule else None):%A %Y-%m-%d}"

@@ -1,15 +1,16 @@
 """What a tool is: a model of its arguments, whose docstring the agent reads."""
 
+import asyncio
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from activities.scope import Scope
-from retinue.contracts.messages import Wait
+from retinue.contracts.messages import ToolCall, Wait
 from retinue.errors import BadInput
 from retinue.files.workspace import Workspace
 from retinue.store import ledger
@@ -17,6 +18,10 @@ from retinue.store.database import Db
 from retinue.store.ledger import Agent
 from retinue.store.transcripts import Block
 from retinue.text import clip, one_line, suggestion
+
+if TYPE_CHECKING:
+    from activities.web.pages import Pages
+    from activities.web.searches import Searches
 
 
 class Arguments(BaseModel):
@@ -39,6 +44,10 @@ class Desk:
 
     scope: Scope
     home: Path
+    call: ToolCall
+    pages: "Pages"
+    searches: "Searches"
+    written: dict[str, str] = field(default_factory=dict)
     # The text of each source that the tool has read, by the name under which it may be cited.
     read: dict[str, str] = field(default_factory=dict)
 
@@ -50,7 +59,17 @@ class Desk:
 
 
 class WorkTool(Tool):
-    """Runs in a thread. It raises BadInput to give the model an error."""
+    """It raises BadInput to give the model an error."""
+
+    @abstractmethod
+    async def use(self, desk: Desk) -> str: ...
+
+
+class FileTool(WorkTool):
+    """Runs in a thread."""
+
+    async def use(self, desk: Desk) -> str:
+        return await asyncio.to_thread(self.run, desk)
 
     @abstractmethod
     def run(self, desk: Desk) -> str: ...
@@ -119,7 +138,7 @@ class _LeanSchema(GenerateJsonSchema):
     """Leaves out what costs tokens in every request and tells the model nothing. Arguments are validated anyway."""
 
     def generate_inner(self, schema: Any) -> JsonSchemaValue:
-        unwanted = ("title", "default", "minimum", "minLength", "maxLength", "minItems", "maxItems")
+        unwanted = ("title", "default", "minimum", "minLength", "maxLength", "minItems", "maxItems", "pattern")
         return {key: value for key, value in super().generate_inner(schema).items() if key not in unwanted}
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:

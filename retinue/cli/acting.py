@@ -23,3 +23,31 @@ def cancel(name: AgentName, json: Json = False) -> None:
 
     view = wait(client().cancel(name))
     show_json(view) if json else say("\n".join(summary_of(view)))
+
+
+Call = Annotated[str, typer.Argument(metavar="ID", help="A waiting call's id, or its agent or run.")]
+Every = Annotated[bool, typer.Option("--all", help="Answer every call that waits there.")]
+
+
+@app.command()
+def approve(name: Call, every: Every = False, json: Json = False) -> None:
+    """Let a tool call that is waiting for approval run."""
+    _decide(name, approved=True, reason=None, every=every, json=json)
+
+
+@app.command()
+def deny(
+    name: Call,
+    reason: Annotated[str | None, typer.Argument(help="What to tell the agent.")] = None,
+    every: Every = False,
+    json: Json = False,
+) -> None:
+    """Refuse a tool call that is waiting for approval."""
+    _decide(name, approved=False, reason=reason, every=every, json=json)
+
+
+def _decide(name: str, *, approved: bool, reason: str | None, every: bool, json: bool) -> None:
+    decided = wait(client().decide(name, approved=approved, reason=reason, every=every))
+    show_json(decided) if json else say(
+        "\n".join(f"{each.state.capitalize()} {each.tool}: {each.id}" for each in decided)
+    )

@@ -1,14 +1,21 @@
 """Commands that read runs. For a finished run they need the store alone."""
 
+import sys
 import time
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 
-from retinue.cli.output import AgentName, Json, RunName, client, say, show, show_json, show_table, wait
+from retinue.cli.output import AgentName, Json, RunName, as_json, client, say, show, show_json, show_table, wait
+from retinue.errors import BadInput
 from retinue.text import dollars, one_line
 
+if TYPE_CHECKING:
+    from retinue.reports.report import Report
+
 app = typer.Typer()
+Format = Literal["md", "html", "csv", "json"]
 
 
 @app.command()
@@ -45,12 +52,34 @@ def runs(
 
 
 @app.command()
-def report(name: RunName, json: Json = False) -> None:
-    """Print a finished run's report."""
-    from retinue.reports.markdown import render_markdown
+def report(
+    name: RunName,
+    format: Annotated[Format | None, typer.Option(help="Default: by --output's ending, or else md.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write it to this file.")] = None,
+    json: Json = False,
+) -> None:
+    """Print a finished run's report: as Markdown, one HTML page, JSON, or its fields as CSV."""
+    chosen = "json" if json else format or (output.suffix[1:].lower() if output else "md")
+    if chosen not in get_args(Format):
+        raise BadInput(f"{output} does not end in .md, .html, .csv or .json. Rename it, or add --format.")
+    text = _render(wait(client().report(name)), chosen).encode(errors="replace")
+    try:
+        output.write_bytes(text) if output else sys.stdout.buffer.write(text)
+    except OSError as error:
+        raise BadInput(f"Cannot write {output or 'the report'}: {error.strerror}.") from None
 
-    found = wait(client().report(name))
-    show_json(found) if json else show(render_markdown(found).rstrip())
+
+def _render(report: "Report", format: str) -> str:
+    from retinue.reports.markdown import render_markdown
+    from retinue.reports.spreadsheet import render_csv
+
+    if format == "html":
+        from retinue.reports.page import render_html
+
+        return render_html(report)
+    return (
+        render_markdown(report) if format == "md" else render_csv(report) if format == "csv" else as_json(report) + "\n"
+    )
 
 
 @app.command()

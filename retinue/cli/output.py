@@ -47,12 +47,17 @@ def show_markdown(text: str) -> None:
     return Console().print(Markdown(printable(text), hyperlinks=False), "")
 
 
-def show_json(value: object) -> None:
+def as_json(value: object) -> str:
+    """ASCII alone, so that no text in it can drive a terminal."""
     import json
 
     from pydantic_core import to_jsonable_python
 
-    print(json.dumps(to_jsonable_python(value), indent=2), flush=True)
+    return json.dumps(to_jsonable_python(value), indent=2)
+
+
+def show_json(value: object) -> None:
+    print(as_json(value), flush=True)
 
 
 def show_table(rows: Sequence[Sequence[str]]) -> None:

@@ -1,11 +1,13 @@
 """Shows a run as it goes: a live tree on a terminal, and plain lines elsewhere."""
 
+import json
 import sys
 from collections.abc import AsyncIterator
 
 from retinue.cli.output import say
 from retinue.reports.view import REHEARSAL, AgentView, RunView
-from retinue.text import dollars, one_line
+from retinue.store.approvals import Approval
+from retinue.text import dollars, one_line, printable
 
 _COLOURS = {"running": "cyan", "done": "green", "reused": "green", "partial": "yellow", "failed": "red"}
 
@@ -30,11 +32,20 @@ def summary_of(view: RunView) -> list[str]:
         lines.append(f"Citations: {view.citations.verified:,} verified, {view.citations.unverified:,} not.")
     if view.projected_usd is not None:
         lines.append(f"Projected cost of all the items: about {dollars(view.projected_usd)}.")
+    lines += map(_approval_line, view.approvals)
+    if view.output:
+        lines.append(f"Files written: {view.output}")
     if view.status == "partial":
         lines.append(f"`retinue retry {view.id}` redoes only what is not done.")
     return list(
         filter(None, [*lines, REHEARSAL * view.rehearsal, view.warning, view.report and f"Report: {view.report}"])
     )
+
+
+def _approval_line(approval: Approval) -> str:
+    """Whoever approves a call sees all of its arguments."""
+    call = f"{approval.tool} {json.dumps(approval.arguments, ensure_ascii=False)}"
+    return printable(f"Waiting for approval: {call}\n  `retinue approve {approval.id}`, or `deny`")
 
 
 def _doing(view: RunView, agent: AgentView) -> str:
@@ -54,6 +65,9 @@ async def _plain_lines(views: AsyncIterator[RunView]) -> RunView:
                 shown[agent.id] = now
                 name = one_line(agent.label, 60) if agent.depth else "coordinator"
                 say(f"{view.seconds:6.1f} s  {name}: {agent.status}{f' ({why})' * bool(why)}")
+        for approval in view.approvals:
+            if shown.setdefault(approval.id, view) is view:
+                say(_approval_line(approval))
         if view.warning and view.warning != shown.get(""):
             say(view.warning)
         shown[""] = view.warning
@@ -82,5 +96,6 @@ async def _live_tree(views: AsyncIterator[RunView]) -> RunView:
             foot = [f"and {len(rows) - space:,} more"] * (len(rows) > space)
             if view.status == "running":
                 foot += filter(None, [f"{view.coverage}. {view.bill}, {view.seconds:,.0f} s", view.warning])
+                foot += map(_approval_line, view.approvals[:3])
             live.update(Group(table, Text("\n".join(foot), style="dim")), refresh=True)
     return view

@@ -1,27 +1,27 @@
 """The client: all that the command line can do to runs."""
 
 import asyncio
-import os
+import re
 import secrets
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from retinue.client import copies
+from retinue.client.finding import find_agent, lock_agent
 from retinue.errors import BadInput, RetinueError
 from retinue.jobs.job import Options, Revision
 from retinue.jobs.job_file import check_job
 from retinue.pricing import model_id
 from retinue.reports import closing
-from retinue.reports.markdown import render_markdown
 from retinue.reports.report import Report
 from retinue.reports.transcript import Transcript, transcript_of
 from retinue.reports.view import RunLine, RunView, view_of
 from retinue.settings import Settings, has_credentials
-from retinue.store import blobs, inbox, jobs, ledger, runs
-from retinue.store.database import Db, Store
-from retinue.text import dollars, one_line, slug
+from retinue.store import approvals, blobs, inbox, jobs, ledger, links, runs
+from retinue.store.database import Store
+from retinue.text import dollars, slug
 
 if TYPE_CHECKING:  # Reading a finished run needs no Temporal, which is slow to import.
     from temporalio.client import Client
@@ -120,13 +120,14 @@ class Retinue:
         run, _ = await self._reconciled(self._run(name))
         if run.report is None:
             raise RetinueError(f"{run.id} is still running, so it has no report yet. `retinue watch` follows it.")
-        report = self._report(run.report)
-        report.report = str(self._report_file(run.id, run.report))
+        with self.store.reading() as db:
+            report = Report.model_validate_json(blobs.get(db, run.report))
+            report.report, report.output = copies.ensure(db, self.settings, run)
         return report
 
     def transcript(self, agent_id: str) -> Transcript:
         with self.store.reading() as db:
-            return transcript_of(db, _agent(db, agent_id))
+            return transcript_of(db, find_agent(db, agent_id))
 
     async def steer(self, agent_id: str, text: str) -> str:
         """Returns the agent's id. It reads the text at its next turn, and is woken if it is waiting."""
@@ -136,21 +137,49 @@ class Retinue:
         if not text.strip() or len(text) > _MAX_NOTE:
             raise BadInput(f"A message needs from 1 to {_MAX_NOTE:,} characters.")
         with self.store.writing() as db:
-            agent = _locked_agent(db, agent_id)
+            agent = lock_agent(db, agent_id)
             if not agent.open or agent.kind == "planned":
                 raise BadInput(f"{agent.id} is {agent.status}, so it cannot be steered.")
             note = f"The person who started this job says this. Take it into account in your whole answer:\n{text}"
             inbox.send(db, agent.id, uuid.uuid4().hex, note, lasting=True)
+            links.allow(db, agent.run_id, links.urls_in(text, bare=True))
         with plain_errors():
             await signals.wake(await self.temporal(), agent.id)
         return agent.id
+
+    async def decide(
+        self, name: str, *, approved: bool, reason: str | None = None, every: bool = False
+    ) -> list[approvals.Approval]:
+        """Answers a waiting call: by its id, or the only one at or beneath an agent, or with `every` all of those."""
+        from retinue.client import signals
+        from retinue.client.workflows import plain_errors
+
+        owner, call = re.fullmatch(r"(.*?)(@\d+\.\d+)?", name, re.DOTALL).groups("")  # type: ignore[union-attr]
+        with self.store.writing() as db:
+            agent = lock_agent(db, owner)
+            found = [
+                each
+                for each in approvals.waiting(db, agent.run_id)
+                if (each.id == agent.id + call if call else f"{each.agent_id}/".startswith(f"{agent.id}/"))
+            ]
+            if not found:
+                raise BadInput(f"{agent.id}{call} is not waiting for approval.")
+            if len(found) > 1 and not every:
+                raise BadInput(f"{len(found)} calls are waiting. Give an id from `retinue status`, or add --all.")
+            for each in found:
+                approvals.decide(db, each, approved=approved, reason=reason)
+        client = await self.temporal()
+        with plain_errors():
+            for agent_id in {each.agent_id for each in found}:
+                await signals.wake(client, agent_id)
+        return found
 
     async def cancel(self, agent_id: str) -> RunView:
         """Closes a run or one agent, and all beneath it. The store is told first, which alone stops the spending."""
         from retinue.client import connection, signals, workflows
 
         with self.store.writing() as db:
-            agent = _locked_agent(db, agent_id)
+            agent = lock_agent(db, agent_id)
             ledger.close(db, agent, "cancelled", "cancelled by the user")
         if not agent.open:
             self._say(f"{agent.id} had already ended ({agent.status}).")
@@ -169,7 +198,7 @@ class Retinue:
 
     def _run(self, name: str) -> runs.Run:
         with self.store.reading() as db:
-            return runs.get(db, _agent(db, name).run_id)
+            return runs.get(db, find_agent(db, name).run_id)
 
     async def _reconcile(self, run: runs.Run) -> tuple[runs.Run, str | None]:
         if run.status != "running":
@@ -189,49 +218,5 @@ class Retinue:
     def _view(self, run: runs.Run, warning: str | None) -> RunView:
         with self.store.reading() as db:
             view = view_of(db, run := runs.get(db, run.id))
-        view.warning, view.report = warning, run.report and str(self._report_file(run.id, run.report))
+            view.warning, (view.report, view.output) = warning, copies.ensure(db, self.settings, run)
         return view
-
-    def _report(self, digest: str) -> Report:
-        with self.store.reading() as db:
-            return Report.model_validate_json(blobs.get(db, digest))
-
-    def _report_file(self, run_id: str, digest: str) -> Path:
-        """The store holds the report. The file is a copy, made on whichever machine asks for it."""
-        name = run_id if run_id == slug(run_id, 100) else f"{slug(run_id, 60)}-{blobs.digest_of(run_id)[:6]}"
-        path = self.settings.folder("reports") / f"{name}.md"
-        if not path.exists():
-            draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_text(render_markdown(self._report(digest)), encoding="utf-8")
-            draft.replace(path)
-        return path
-
-
-def _agent(db: Db, name: str) -> ledger.Agent:
-    """By its id. A job's name stands for its latest run, and a label or number for a sub-agent, as in `name/acme`."""
-    if agent := ledger.find(db, name):
-        return agent
-    head, _, label = name.partition("/")
-    run_id = runs.latest_named(db, name) or (head if runs.find(db, head) else runs.latest_named(db, head))
-    if run_id is None:
-        raise BadInput(f"There is no run {one_line(head, 100)!r}. `retinue runs` lists them.")
-    if not label or runs.latest_named(db, name):
-        return ledger.get(db, run_id)
-    found = [
-        row
-        for row in ledger.tree(db, run_id)[1:]
-        if label.casefold() in (row.label.casefold(), row.id.removeprefix(run_id + "/"))
-        or (row.depth, str(row.position)) == (1, label)
-    ]
-    if len(found) != 1:
-        number = "several agents" if found else "no agent"
-        raise BadInput(
-            f"{run_id} has {number} called {one_line(label, 100)!r}. `retinue status {run_id}` shows their ids."
-        )
-    return found[0]
-
-
-def _locked_agent(db: Db, name: str) -> ledger.Agent:
-    agent = _agent(db, name)
-    runs.lock(db, agent.run_id)
-    return ledger.get(db, agent.id)

@@ -120,6 +120,10 @@ class ToolCall(BaseModel):
     delegation: bool = False
     file: str | None = None
 
+    @property
+    def id(self) -> str:
+        return f"{self.agent}@{self.turn + 1}.{self.index + 1}"
+
 
 Stop = Literal[
     "answer",  # The agent ended its turn with text.
@@ -152,6 +156,9 @@ class Reply(BaseModel):
 class ToolResult(BaseModel):
     text: str
     error: bool = False
+    # It has not run, because a person must approve it first.
+    pending: bool = False
+    recheck_seconds: float = 0
     digest: str = ""
     tasks: int = 0
     wait: Wait | None = None

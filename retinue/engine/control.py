@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +12,7 @@ from filelock import FileLock
 from retinue.engine.binary import temporal_binary
 from retinue.engine.state import EngineState, Process, code_fingerprint, credentials_fingerprint, is_alive, stop
 from retinue.errors import RetinueError
+from retinue.processes import IMPORT_ROOT, module_command
 from retinue.settings import Settings, has_credentials
 from retinue.store import runs
 from retinue.store.database import Store
@@ -82,8 +82,8 @@ def _launch(settings: Settings, binary: Path) -> None:
     folder, state = settings.folder("engine"), EngineState.read(settings)
     with (folder / "supervisor.log").open("ab") as log:
         supervisor = subprocess.Popen(
-            [sys.executable, "-m", "retinue.engine.supervisor", str(binary)],
-            cwd=Path(__file__).parents[2],  # Where this very copy of `retinue` is found.
+            module_command("retinue.engine.supervisor", str(binary)),
+            cwd=IMPORT_ROOT,
             env=os.environ | {"RETINUE_HOME": str(settings.home), "RETINUE_DATABASE_URL": settings.database_url},
             stdin=subprocess.PIPE,
             stdout=log,

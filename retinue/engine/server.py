@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+NO_VERSION_CHECK = {"TEMPORAL_VERSION_CHECK_DISABLED": "1"}
 _TUNING = (
     "history.transferProcessorMaxPollRPS=1000",  # The stock 20 makes each dispatch wait 50 ms.
     'history.timerProcessorMaxTimeShift="50ms"',  # The stock value makes each retry wait a second.
@@ -28,7 +29,7 @@ def server_command(binary: Path, database: Path, port: int, ui_port: int, tuning
 def own_environment() -> dict[str, str]:
     """This process's environment, less the settings that are meant for some other Temporal."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
-    return kept | {"TEMPORAL_VERSION_CHECK_DISABLED": "1"}
+    return kept | NO_VERSION_CHECK
 
 
 def free_port(preferred: int = 0) -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 from pydantic import BaseModel
 
+from retinue.processes import age_mark
 from retinue.settings import Settings
 
 # A worker writes its process id to this file once it polls.
@@ -68,11 +69,6 @@ class EngineState(BaseModel):
     @property
     def server_is_up(self) -> bool:
         return self.serving and is_alive(self.server)
-
-
-def age_mark(process: psutil.Process) -> float:
-    """When a process began. On Linux psutil adds the boot time, which moves when the wall clock is stepped."""
-    return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
 
 
 def is_alive(process: Process | None) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from retinue.engine import server
 from retinue.engine.state import READY_FILE_VARIABLE, EngineState, Process, is_alive, stop, worker_script
+from retinue.processes import keyless_environment
 from retinue.settings import Settings
 
 _LOG_BYTES = 50_000_000
@@ -43,7 +44,7 @@ class Supervisor:
             stop(state.worker, grace=0)  # It would go on polling an address that is now someone else's.
         state.port, state.ui_port, state.serving = port, server.free_port(state.ui_port or settings.ui_port), False
         command = server.server_command(self._binary, self._folder / "temporal.db", state.port, state.ui_port)
-        environment = {name: value for name, value in server.own_environment().items() if "ANTHROPIC" not in name}
+        environment = keyless_environment() | server.NO_VERSION_CHECK
         state.server = self._launch("server", command, environment)
         state.write(settings)
         deadline = time.monotonic() + _SERVER_START_SECONDS

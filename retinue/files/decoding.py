@@ -9,9 +9,19 @@ from retinue.errors import BadInput
 MAX_FILE_BYTES = 50_000_000
 
 
-def decode(data: bytes) -> str:
-    found = chardet.detect(data, max_bytes=len(data) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB)
-    return data.decode(found["encoding"] or "utf-8", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+def text_from(data: bytes, name: str, charset: str | None = None) -> str:
+    """`charset` is what a web server declared, if anything."""
+    encoding = (
+        charset
+        or chardet.detect(data, max_bytes=len(data) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+    )
+    try:
+        text = data.decode(encoding or "utf-8", errors="replace")
+    except (LookupError, ValueError):
+        raise BadInput(f"{name} declares an encoding that does not exist.") from None
+    if "\0" in text:
+        raise BadInput(f"{name} is a binary file, not text.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_bytes(path: Path, name: str) -> bytes:
@@ -28,7 +38,4 @@ def read_bytes(path: Path, name: str) -> bytes:
 
 def read_text(path: Path, name: str | None = None) -> str:
     name = name or str(path)
-    text = decode(read_bytes(path, name))
-    if "\0" in text:
-        raise BadInput(f"{name} is a binary file, not text.")
-    return text
+    return text_from(read_bytes(path, name), name)

@@ -1,30 +1,94 @@
-"""A file's text, as an agent sees it."""
+"""The text of a file or a page, as an agent sees it."""
 
-from functools import lru_cache
+import json
+import os
+import pickle
+import queue
+import re
+import subprocess
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import cachetools
+
 from retinue.errors import BadInput
-from retinue.files.decoding import read_text
+from retinue.files.decoding import read_bytes, text_from
 from retinue.files.workspace import without_keys
+from retinue.processes import IMPORT_ROOT, keyless_environment, module_command
 
-# A file of this size is read in many pages, and is worth decoding only once.
-_LARGE = 200_000
+_SECONDS = 60
+_HTML_SUFFIXES = (".html", ".htm", ".xhtml")
+_PDF = re.compile(rb"\W{0,1024}%PDF-\d")
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
-def text_of(path: Path, name: str) -> str:
+@dataclass(frozen=True)
+class Document:
+    text: str
+    links: dict[str, str] = field(default_factory=dict)
+
+
+def document_from(
+    data: bytes, name: str, *, html: bool, url: str | None = None, charset: str | None = None
+) -> Document:
+    """A file's first bytes say what it is, because names and content types are often wrong."""
+    if data.startswith(b"PK\x03\x04") or _PDF.match(data):
+        return _EXTRACTORS.extract(data, name, None)
+    if data.startswith(_OLD_OFFICE):
+        raise BadInput(f"{name} is in an old Office format, or has a password. Save it as docx or xlsx, without one.")
+    text = text_from(data, name, charset)
+    return _EXTRACTORS.extract(text, name, url) if html else Document(text)
+
+
+def text_of(path: Path, name: str, *, raw: bool = False) -> str:
+    """`raw` leaves HTML as it is."""
     try:
         stat = path.stat()
     except OSError as error:
         raise BadInput(f"Cannot read {name}: {error.strerror}.") from error
-    if stat.st_size < _LARGE:
-        return _extract(path, name)
-    return _remembered(path, name, stat.st_mtime_ns, stat.st_size)
+    html = path.suffix.lower() in _HTML_SUFFIXES and not raw
+    return _text_of(path, name, html, (stat.st_ino, stat.st_ctime_ns, stat.st_mtime_ns, stat.st_size))
 
 
-def _extract(path: Path, name: str) -> str:
-    return without_keys(read_text(path, name))
+# A long document is read in many pages, and a folder is searched by many agents.
+@cachetools.cached(cachetools.LRUCache(50_000_000, getsizeof=lambda text: len(text) + 500), lock=threading.Lock())
+def _text_of(path: Path, name: str, html: bool, _version: tuple[int, ...]) -> str:
+    return without_keys(document_from(read_bytes(path, name), name, html=html).text)
 
 
-@lru_cache(maxsize=4)
-def _remembered(path: Path, name: str, _modified: int, _size: int) -> str:
-    return _extract(path, name)
+class _Extractors:
+    """A few long-lived processes. One that takes too long is killed, and replaced when it is next needed."""
+
+    def __init__(self) -> None:
+        self._idle: queue.LifoQueue[subprocess.Popen[bytes] | None] = queue.LifoQueue()
+        for _ in range(max(2, min(os.cpu_count() or 1, 4))):
+            self._idle.put(None)
+
+    def extract(self, data: bytes | str, name: str, url: str | None) -> Document:
+        process, line = self._idle.get(), b""
+        try:
+            if process is None or process.poll() is not None:
+                command, pipe = module_command("retinue.files.extracting"), subprocess.PIPE
+                process = subprocess.Popen(command, cwd=IMPORT_ROOT, env=keyless_environment(), stdin=pipe, stdout=pipe)
+            assert process.stdin
+            assert process.stdout
+            (timer := threading.Timer(_SECONDS, process.kill)).start()
+            with suppress(BrokenPipeError):
+                pickle.dump((data, url), process.stdin)
+                process.stdin.flush()
+                line = process.stdout.readline()
+            timer.cancel()
+        finally:
+            self._idle.put(process if line.endswith(b"\n") else None)
+        if not line.endswith(b"\n"):
+            process.wait()
+            raise BadInput(f"{name} could not be turned into text within {_SECONDS} s and 2 GB of memory.")
+        answer = json.loads(line)
+        if "fault" in answer:
+            raise BadInput(f"{name} {answer['fault']}.")
+        return Document(**answer)
+
+
+_EXTRACTORS = _Extractors()

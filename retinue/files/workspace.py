@@ -39,7 +39,7 @@ class Workspace:
         self.root = root.resolve()
         self._private = str(private) if private else None
 
-    def find(self, name: str) -> Path:
+    def find(self, name: str, *, must_exist: bool = True) -> Path:
         """The real path of a visible file or folder."""
         shown = one_line(name, 300)
         try:
@@ -52,11 +52,15 @@ class Workspace:
                 raise BadInput(f"{shown} is outside the workspace. Give a path relative to the workspace.")
             if not all(self._visible(path) for path in {given, real}):
                 raise BadInput(f"{shown} is ignored or may hold secrets, so it cannot be read.")
-            if not real.exists():
+            if must_exist and not real.exists():
                 raise BadInput(f"{shown} does not exist. list_files shows what does.")
         except (OSError, ValueError) as error:
             raise BadInput(f"{shown} is not a usable path.") from error
         return real
+
+    def shows(self, name: str) -> bool:
+        """Whether a relative path is visible by its name, whether or not it exists."""
+        return self._visible(self.root / name)
 
     def name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()

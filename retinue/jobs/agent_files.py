@@ -1,6 +1,7 @@
 """Agent files: Markdown with front matter, in Claude Code's format."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,21 @@ from retinue.jobs.yaml_text import parse_yaml
 from retinue.text import one_line
 
 FILE_TOOLS = ("read_file", "list_files", "search_files")
-WORK_TOOLS = (*FILE_TOOLS, "today")
-TOOL_NAMES = {name: name for name in (*WORK_TOOLS, "spawn")} | {
+WEB_TOOLS = ("web_search", "web_fetch")
+GIT_TOOLS = ("git_diff", "git_log", "git_show")
+WORK_TOOLS = (*FILE_TOOLS, *WEB_TOOLS, *GIT_TOOLS, "write_file", "today")
+_CLAUDE_CODE_NAMES = {
     "read": "read_file",
     "glob": "list_files",
     "ls": "list_files",
     "grep": "search_files",
+    "websearch": "web_search",
+    "webfetch": "web_fetch",
+    "write": "write_file",
     "task": "spawn",
     "agent": "spawn",
 }
+_BUILT_IN_TOOLS = (*WORK_TOOLS, "spawn")
 INHERIT = "inherit"
 
 _BUILT_IN = Path(__file__).with_name("agents")
@@ -32,15 +39,17 @@ class AgentDefinition(BaseModel):
     name: str
     description: str = ""
     model: str = INHERIT
-    # None means every tool that the job grants, except spawn.
+    # As written, because some may be a job's own. None means every tool that the job grants, except spawn.
     tools: list[str] | None = None
     denied: list[str] = []
     prompt: str
     warnings: list[str] = []
 
+    def allows(self, tool: str) -> bool:
+        return matches(["*"] if self.tools is None else self.tools, tool) and not matches(self.denied, tool)
+
     def summary(self) -> "AgentSummary":
-        tools = [tool for tool in (WORK_TOOLS if self.tools is None else self.tools) if tool not in self.denied]
-        return AgentSummary(**self.model_dump(exclude={"tools"}), tools=tools)
+        return AgentSummary(**self.model_dump(exclude={"tools"}), tools=list(filter(self.allows, _BUILT_IN_TOOLS)))
 
 
 class AgentSummary(BaseModel):
@@ -49,6 +58,16 @@ class AgentSummary(BaseModel):
     model: str
     tools: list[str]
     warnings: list[str]
+
+
+def matches(names: Iterable[str], tool: str) -> bool:
+    """Whether a list that a person or a model wrote takes in a tool. `mcp__server` is all of that server's."""
+    for name in map(str.lower, names):
+        if _CLAUDE_CODE_NAMES.get(name, name) == tool.lower() or (name == "*" and tool != "spawn"):
+            return True
+        if name.startswith("mcp__") and tool.lower().startswith(name.removesuffix("__*") + "__"):
+            return True
+    return False
 
 
 def load_agents(folder: Path | None) -> dict[str, AgentDefinition]:
@@ -78,17 +97,18 @@ def _load_file(path: Path) -> AgentDefinition | None:
             raise BadInput(f"{path}: the front matter never ends. Close it with a line of three dashes.")
         return None  # A README, say.
     header = _header(parts[1], path)
-    tools, unknown = _tools(header["tools"]) if header.get("tools", "") != "" else (None, [])
-    if "tools" in header and tools is None:
-        tools = []  # An empty `tools:` is more likely to mean none than all.
-    warnings = [f"Retinue has no tool {name}, so the agent works without it." for name in unknown]
+    tools = _tools(header["tools"]) if "tools" in header else None  # An empty `tools:` more likely means none than all.
+    unknown = [name for name in tools or [] if not any(matches([name], tool) for tool in _BUILT_IN_TOOLS)]
+    warnings = [
+        f"Retinue has no tool {name}. Unless a job provides it, the agent works without it." for name in unknown
+    ]
     warnings += [f"{key} is ignored: an agent file cannot start commands." for key in _COMMAND_KEYS if key in header]
     return AgentDefinition(
         name=one_line(str(header.get("name") or path.stem), 100).lower(),
         description=one_line(str(header.get("description", "")), 300),
         model=INHERIT if (model := str(header.get("model") or INHERIT).strip()).lower() == INHERIT else model,
         tools=tools,
-        denied=_tools(header.get("disallowedtools", ""))[0],
+        denied=_tools(header.get("disallowedtools", "")),
         prompt=parts[2].strip(),
         warnings=warnings,
     )
@@ -114,9 +134,6 @@ def _header(text: str, path: Path) -> dict[str, Any]:
     return header
 
 
-def _tools(written: Any) -> tuple[list[str], list[str]]:
-    """Our names for the tools in a list, and the names that we lack."""
+def _tools(written: Any) -> list[str]:
     text = ",".join(map(str, written)) if isinstance(written, list) else str(written)
-    names = re.findall(r"[\w*][\w*.-]*", re.sub(r"\([^)]*\)", "", text))
-    known = [tool for name in names for tool in (WORK_TOOLS if name == "*" else [TOOL_NAMES.get(name.lower())]) if tool]
-    return list(dict.fromkeys(known)), [name for name in names if name != "*" and name.lower() not in TOOL_NAMES]
+    return re.findall(r"[\w*][\w*.:-]*", re.sub(r"\([^)]*\)", "", text))

@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from retinue.errors import BadInput
-from retinue.files.decoding import read_text
+from retinue.files.decoding import read_bytes, text_from
 from retinue.files.workspace import Workspace
 from retinue.jobs.job import MAX_ITEMS, ItemSource, Job
 from retinue.text import one_line, suggestion
@@ -41,7 +41,7 @@ def read_items(job: Job) -> list[Item]:
     if isinstance(job.items, list):
         items, source = [Item(label=item) for item in job.items], "`items`"
     elif job.items.file:
-        items, source = _from_file(job.items.file, job.items.column), str(job.items.file)
+        items, source = _from_file(job.items.file, job.items), str(job.items.file)
     else:
         items, source = _from_glob(job.items, job.workspace), f"The glob {job.items.glob}"
     template = job.each or job.task
@@ -87,11 +87,36 @@ def _from_glob(source: ItemSource, folder: Path | None) -> list[Item]:
     return sorted(items, key=lambda item: item.label)
 
 
-def _from_file(path: Path, column: str | None) -> list[Item]:
-    text = read_text(path)
+def _from_file(path: Path, source: ItemSource) -> list[Item]:
+    data, column = read_bytes(path, str(path)), source.column
+    if data.startswith(b"PK\x03\x04"):
+        return _from_table(_sheet(data, source), column, path)
+    text = text_from(data, str(path))
     if column is None and path.suffix.lower() not in (".csv", ".tsv"):
         return [Item(label=line.strip()) for line in text.splitlines() if line.strip()]
     return _from_table(_rows(text, column, path), column, path)
+
+
+def _sheet(data: bytes, source: ItemSource) -> list[list[str]]:
+    from retinue.files.spreadsheets import sheets  # Slow to import.
+
+    try:
+        found = {name: rows for name, rows in sheets(data, 2 * MAX_ITEMS).items() if rows}
+    except Exception as error:  # openpyxl passes on whatever zipfile and the XML parser raise.
+        raise BadInput(
+            f"{source.file} is not an xlsx workbook ({one_line(str(error), 80)}). Save it as one."
+        ) from error
+    if source.sheet:
+        chosen = [name for name in found if _key(name) == _key(source.sheet)]
+        if not chosen:
+            raise BadInput(f"{source.file} has no sheet {source.sheet!r}. {suggestion(source.sheet, found)}")
+    else:
+        chosen = [
+            name for name, rows in found.items() if source.column and _header_index(rows, source.column) is not None
+        ]
+    if len(chosen) > 1:
+        raise BadInput(f"{source.file} has that column on several sheets. Say which, as in `sheet: {chosen[0]}`.")
+    return found[chosen[0]] if chosen else next(iter(found.values()), [])
 
 
 def _rows(text: str, column: str | None, path: Path) -> list[list[str]]:

@@ -1,8 +1,10 @@
 """A job, as its file states it and as the store keeps it."""
 
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
@@ -67,6 +69,7 @@ Text = Annotated[str, Field(max_length=MAX_TEXT)]
 class ItemSource(Section):
     file: Path | None = None
     column: str | None = None
+    sheet: str | None = None
     glob: str | None = None
 
     @model_validator(mode="after")
@@ -93,6 +96,55 @@ class DelegationRule(Section):
     files: int = Field(10, ge=0, le=1000)
 
 
+def _address(text: str) -> str:
+    url = urlsplit(text)
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+        raise ValueError(f"{one_line(text, 60)!r} is not an address. Write it as http://host:8080.")
+    if url.password:
+        raise ValueError("an address cannot hold a password, because jobs are stored.")
+    return text
+
+
+def _host(text: str) -> str:
+    url = urlsplit(_address(text if "://" in text else f"http://{text}"))
+    if url.path.strip("/") or not re.fullmatch(r"[\w.:\[\]-]+", url.netloc):
+        raise ValueError(f"{one_line(text, 60)!r} is not one host. Write it as wiki.internal:8080.")
+    return url.netloc
+
+
+def _listed(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise ValueError("give the name of an environment variable, such as API_TOKEN, and not its value.")
+    return name
+
+
+Address = Annotated[str, AfterValidator(_address)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Variable = Annotated[str, AfterValidator(_variable)]
+
+
+class McpServer(Section):
+    command: str | None = None
+    args: list[str] = Field([])
+    env: Annotated[list[Variable], BeforeValidator(_listed)] = Field([])
+    url: Address | None = None
+    token_env: Variable | None = None
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None) or (self.token_env if self.command else self.args or self.env):
+            raise ValueError("give either `command` (with `args` and `env`) or `url` (with `token_env`).")
+        return self
+
+    @property
+    def variables(self) -> list[str]:
+        return [self.token_env] if self.token_env else self.env
+
+
 Items = Annotated[
     Annotated[list[str], Tag("[list]")] | Annotated[ItemSource, Tag("[source]")],
     Discriminator(
@@ -114,6 +166,15 @@ class Job(Section):
     agents: Path | None = None
     model: str = "sonnet"
     workspace: Path | None = None
+    base_branch: str | None = None
+    web: bool = True
+    allow_hosts: Annotated[list[Annotated[str, AfterValidator(_host)]], BeforeValidator(_listed)] = Field([])
+    search: Address | None = None
+    tools: Path | None = None
+    mcp: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,30}$")], McpServer] = Field({})
+    approve: Names = Field([])
+    safe_to_repeat: Names = Field([])
+    tool_timeout: Duration = timedelta(minutes=5)
     budget: Budget = 5.0
     concurrency: int = Field(20, ge=1, le=200)
     patience: Duration = timedelta(hours=2)

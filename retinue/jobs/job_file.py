@@ -39,6 +39,10 @@ def check_job(revision: Revision, options: Options) -> list[Item]:
     job = options.apply(revision.job)
     if job.workspace and not job.workspace.is_dir():
         raise BadInput(f"The workspace {job.workspace} is not a folder. Create it, or correct the path.")
+    if job.base_branch and not job.workspace:
+        raise BadInput("`base_branch` needs a `workspace` that is in a git repository. Add one.")
+    if job.tools and not job.tools.is_file():
+        raise BadInput(f"The tools file {job.tools} does not exist. `tools` names one Python file.")
     agent = revision.agents.get(job.agent.lower())
     if agent is None:
         raise BadInput(f"Unknown agent {job.agent!r}. {suggestion(job.agent, revision.agents)}")
@@ -89,4 +93,5 @@ def _anchor(job: Job, folder: Path) -> Job:
     if isinstance(items, ItemSource):
         pattern = items.glob and str(Path(glob.escape(str(folder))) / Path(items.glob.replace("\\", "/")).expanduser())
         items = items.model_copy(update={"file": absolute(items.file), "glob": pattern})
-    return job.model_copy(update={"items": items, "agents": absolute(job.agents), "workspace": absolute(job.workspace)})
+    paths = {key: absolute(getattr(job, key)) for key in ("agents", "workspace", "tools")}
+    return job.model_copy(update={"items": items, **paths})

@@ -1,16 +1,13 @@
 """Checks citations by code: the run read that source, and the quote is in it."""
 
 import html
-import posixpath
 import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
-from urllib.parse import unquote
 
-from pydantic import BaseModel
-
-from retinue.reports.prose import links
+from retinue.files.names import source_name
+from retinue.reports.prose import Citation, links
 from retinue.store import sources
 from retinue.store.database import Db
 
@@ -25,13 +22,6 @@ _LINK = re.compile(r"\[([^\[\]]{0,500})\]\((?:[^()\s]|\([^()\s]*\)){1,2000}\)")
 _BROKEN_WORD = re.compile(r"(?<=[^\W\d])[-\u2010] ?\n *(?=[^\W\d])")
 _NUMBER_GOES_ON = re.compile(r"[.,]?\d")
 _NUMBER_BEGAN = re.compile(r"\d[.,]?$")
-
-
-class Citation(BaseModel):
-    target: str
-    quote: str
-    source: str
-    problem: str | None = None
 
 
 def check(db: Db, run_id: str, workspace: Path | None, texts: Iterable[str]) -> list[Citation]:
@@ -52,14 +42,6 @@ def check(db: Db, run_id: str, workspace: Path | None, texts: Iterable[str]) -> 
         for citation in citations:
             citation.source, citation.problem = name, _problem(citation.quote, readings)
     return cited
-
-
-def source_name(target: str, workspace: Path | None) -> str:
-    """One spelling for each path or URL."""
-    name = unicodedata.normalize("NFC", target.strip()).encode(errors="replace").decode().replace("\0", "")
-    if url := re.match(r"(https?://[^/?#]*)([^#]*)", name, re.IGNORECASE):
-        return url[1].lower() + unquote(url[2]).removesuffix("/")
-    return posixpath.normpath(name).removeprefix(f"{workspace}/" if workspace else "")
 
 
 def _problem(quote: str, readings: list[str]) -> str | None:

@@ -7,7 +7,7 @@ from retinue.pricing import NANO
 from retinue.reports.citations import check
 from retinue.reports.report import Report
 from retinue.reports.view import coverage, view_of
-from retinue.store import blobs, jobs, ledger, runs, spend
+from retinue.store import blobs, jobs, ledger, outputs, runs, spend
 from retinue.store.database import Db
 from retinue.store.ledger import Agent
 from retinue.text import one_line
@@ -54,6 +54,7 @@ def _save_report(db: Db, run: runs.Run, tree: list[Agent]) -> None:
         field_names=list(job.fields),
         rows=[agent.id for agent in rest if agent.has_row(job)],
         cited=cited,
+        files=outputs.of(db, run.id),
     )
     run.report = blobs.put(db, report.model_dump_json())
     runs.update(

@@ -37,6 +37,9 @@ def _parts(report: Report) -> Iterator[str]:
         if result := report.results.get(agent.id):
             yield f"### {markdown_text(agent.label, 200)}{f' ({agent.status})' * (agent.status != 'done')}"
             yield as_markdown(result, report.verdict, under=3)
+    if report.files:
+        yield "## Files written"
+        yield "\n".join(f"- {markdown_text(path)}" for path in report.files)
     if report.cited:
         yield "## Sources"
         yield citations_line(report)

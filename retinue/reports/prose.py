@@ -3,15 +3,26 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
+from pydantic import BaseModel
 
+from retinue.files.names import is_url
 from retinue.text import printable
 
-# Given a link's target and title, says what is wrong with it as a citation, if anything.
-Verdict = Callable[[str, str], str | None]
+
+class Citation(BaseModel):
+    target: str
+    quote: str
+    # The target, as the run's snapshots name it.
+    source: str
+    problem: str | None = None
+
+
+# Looks a link up by its target and title.
+Verdict = Callable[[str, str], Citation]
 
 # A citation as models write it: with spaces in its path, or with quotation marks or bars in its quote.
 _LOOSE_CITATION = re.compile(
@@ -56,7 +67,10 @@ def _marked(tokens: list[Token], verdict: Verdict) -> Iterator[Token]:
     problem = None
     for token in tokens:
         if token.type == "link_open":
-            problem, token.info = verdict(*_link(token)), ""
+            citation = verdict(*_link(token))
+            problem, token.info, token.meta = citation.problem, "", {"source": citation.source}
+            if not is_url(citation.source):  # Another spelling of the same path could pass for a web address.
+                token.attrs["href"] = quote(citation.source)
         if problem is None or not token.type.startswith("link_"):
             yield token
         elif token.type == "link_close":
@@ -75,8 +89,8 @@ def _parse(text: str) -> list[Token]:
 
 
 def _tightened(found: re.Match[str]) -> str:
-    quote = re.sub(r'(\\.)|["|`]', lambda mark: mark[1] or "\\" + mark[0], " ".join(found[2].split()))
-    return f'](<{found[1].strip()}> "{quote}")'
+    title = re.sub(r'(\\.)|["|`]', lambda mark: mark[1] or "\\" + mark[0], " ".join(found[2].split()))
+    return f'](<{found[1].strip()}> "{title}")'
 
 
 @cache

@@ -1,8 +1,9 @@
 """What a report holds. It is saved when the run ends, and every format is rendered from it."""
 
 from functools import cached_property
+from urllib.parse import quote as url_quote
 
-from retinue.reports.citations import Citation
+from retinue.reports.prose import Citation
 from retinue.reports.view import AgentView, RunView
 from retinue.text import dollars
 
@@ -16,9 +17,15 @@ class Report(RunView):
     # The ids of the agents that have a row in the table of fields.
     rows: list[str]
     cited: list[Citation]
+    # The digest of each file that agents wrote, by its path.
+    files: dict[str, str]
 
-    def verdict(self, target: str, quote: str) -> str | None:
-        return self._problems.get((target, quote), "it was not checked")
+    def verdict(self, target: str, quote: str) -> Citation:
+        unchecked = Citation(target=target, quote=quote, source=target, problem="it was not checked")
+        return self._citations.get((target, quote), unchecked)
+
+    def address_of(self, source: str) -> str:
+        return url_quote(source, safe="/:?&=@+,;[]")
 
     @property
     def gaps(self) -> list[AgentView]:
@@ -57,8 +64,8 @@ class Report(RunView):
         return lines
 
     @cached_property
-    def _problems(self) -> dict[tuple[str, str], str | None]:
-        return {(citation.target, citation.quote): citation.problem for citation in self.cited}
+    def _citations(self) -> dict[tuple[str, str], Citation]:
+        return {(citation.target, citation.quote): citation for citation in self.cited}
 
 
 def _cell(value: object) -> str:

@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from retinue.contracts.messages import RunStatus, Status
 from retinue.jobs.fields import Value
 from retinue.pricing import NANO
-from retinue.store import ledger, spend
+from retinue.store import approvals, ledger, spend
+from retinue.store.approvals import Approval
 from retinue.store.database import Db
 from retinue.store.runs import Run
 from retinue.text import count, dollars
@@ -64,6 +65,9 @@ class RunLine(BaseModel):
 
 class RunView(RunLine):
     report: str | None = None
+    # The folder that holds the files that agents wrote.
+    output: str | None = None
+    approvals: list[Approval]
     # Why an open run may not be moving.
     warning: str | None = None
     budget_usd: float
@@ -96,6 +100,7 @@ def view_of(db: Db, run: Run, tree: list[ledger.Agent] | None = None) -> RunView
         estimated_usd=bill.estimated / NANO,
         projected_usd=_projection(run, rest),
         usage=bill.usage,
+        approvals=approvals.waiting(db, run.id),
         citations=CitationCounts(verified=run.verified, unverified=run.unverified),
         coordinator=AgentView.of(root),
         agents=[AgentView.of(agent) for agent in rest if agent.listed],

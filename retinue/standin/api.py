@@ -100,6 +100,7 @@ def _message(body: Json, links: list[Link], say: Say, usage: Usage) -> Json:
     ]
     stop = say.stop or ("tool_use" if say.calls else "end_turn")
     usage.output_tokens = tokens_in([say.text, [[call.name, call.input] for call in say.calls]])
+    usage.web_searches = say.searches
     if usage.output_tokens > body["max_tokens"]:
         stop, usage.output_tokens = "max_tokens", body["max_tokens"]
         content = [

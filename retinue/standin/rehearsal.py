@@ -9,6 +9,8 @@ _LABEL = "Scripted rehearsal, not a model's answer."
 _RESULT = re.compile(r'<result label=("(?:[^"\\]|\\.)*") status="(\w+)"[^\n]*>\n(.*?)\n</result>', re.DOTALL)
 _FIELD = re.compile(r'^"(.*?)" \((.*?)\): (.*)$', re.MULTILINE)
 _CITATION = re.compile(r'\[[^\n]*\]\(<[^\n]*> "[^\n]*"\)')
+_URL = re.compile(r"https?://[^\s<>\"]*[\w/]")
+_CHANGED = re.compile(r"^[AMD] (.*)$", re.MULTILINE)
 _WIDTH = 3
 
 
@@ -22,6 +24,14 @@ def rehearse(request: Request) -> Say:
             {"label": part[-100:], "task": f"Look into {part} for this job: {request.task[:500]}"} for part in parts
         ]
         return Say(calls=[Call("spawn", {"tasks": tasks})])
+    if request.turn == 0 and "web_fetch" in request.tools and (url := _URL.search(request.task)):
+        return Say(calls=[Call("web_fetch", {"url": url[0]})])
+    if (
+        request.turn == 0
+        and "git_diff" in request.tools
+        and (changed := _CHANGED.search(request.section("repository")))
+    ):
+        return Say(calls=[Call("git_diff", {"path": changed[1]})])
     if request.turn == 0 and files and "read_file" in request.tools:
         return Say(calls=[Call("read_file", {"path": _likeliest(files, request.task)})])
     return _answer(request)
@@ -44,7 +54,7 @@ def _answer(request: Request) -> Say:
         quote = max(lines, key=lambda line: len(_words(line) & wanted))
         quote = quote if len(quote) <= 200 else quote[:200].rsplit(" ", 1)[0]
         escaped = re.sub(r'[\\"\[\]<*_`]', r"\\\g<0>", quote)
-        parts.append(f'The file says: [{escaped}](<{path}> "{escaped}")')
+        parts.append(f'The source says: [{escaped}](<{path}> "{escaped}")')
     else:
         parts.append("Nothing was read.")
     if fields := _FIELD.findall(request.section("fields")):
@@ -54,15 +64,15 @@ def _answer(request: Request) -> Say:
 
 
 def _what_was_read(request: Request) -> tuple[str, list[str]]:
-    """The path of the first call, and the lines of its output that are long enough to quote."""
+    """The path or URL of the first call, and the lines of its output that are long enough to quote."""
     messages = request.body["messages"]
     if len(messages) < 3:
         return "", []
     call, output = blocks_of(messages[1]["content"])[-1], blocks_of(messages[2]["content"])[0]
     if call["type"] != "tool_use" or output.get("is_error"):
         return "", []
-    lines = [line.strip(" \t#*->") for line in text_of([output]).splitlines() if not line.startswith("[")]
-    return call["input"]["path"], [line for line in lines if len(" ".join(re.findall(r"\w+", line))) >= 10]
+    lines = [line.strip(" \t#*->+") for line in text_of([output]).splitlines() if not line.startswith("[")]
+    return next(iter(call["input"].values())), [line for line in lines if len(" ".join(re.findall(r"\w+", line))) >= 10]
 
 
 def _value(about: str, lines: list[str]) -> str | None:

@@ -1,7 +1,9 @@
 """Saved jobs. A revision never changes, and is named by its digest."""
 
+import threading
 import time
 
+import cachetools
 import sqlalchemy as sa
 
 from retinue.errors import BadInput
@@ -10,8 +12,6 @@ from retinue.store import blobs
 from retinue.store.database import Db, insert_new
 from retinue.store.schema import jobs
 from retinue.text import one_line
-
-_loaded: dict[str, Revision] = {}
 
 
 def save(db: Db, revision: Revision) -> str:
@@ -22,14 +22,10 @@ def save(db: Db, revision: Revision) -> str:
     return digest
 
 
+# Every step of a run needs its job, and a digest always names the same one.
+@cachetools.cached(cachetools.LRUCache(64), key=lambda _db, digest: digest, lock=threading.Lock())
 def load(db: Db, digest: str) -> Revision:
-    """Every step of a run needs its job, and a digest always names the same one."""
-    revision = _loaded.get(digest)
-    if revision is None:
-        if len(_loaded) >= 64:
-            _loaded.clear()
-        revision = _loaded[digest] = Revision.model_validate_json(blobs.get(db, digest))
-    return revision
+    return Revision.model_validate_json(blobs.get(db, digest))
 
 
 def exists(db: Db, digest: str) -> bool:

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from retinue.contracts.messages import RunStatus
 from retinue.jobs.job import Job, Options
@@ -14,6 +14,20 @@ from retinue.store.database import Db
 from retinue.store.schema import runs
 
 
+class OwnTool(BaseModel):
+    """One of a job's Python functions, or a tool of one of its MCP servers."""
+
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    server: str | None = None
+    remote_name: str = ""
+    safe: bool = False
+
+
+OWN_TOOLS = TypeAdapter(list[OwnTool])
+
+
 class Run(BaseModel):
     id: str
     name: str
@@ -21,8 +35,10 @@ class Run(BaseModel):
     options: Options
     status: RunStatus = "running"
     reason: str | None = None
-    # The digest of the workspace map. Set when a worker opens the run.
+    # Digests of what a worker found when it opened the run. `map` is always set then.
     map: str | None = None
+    own_tools: str | None = None
+    repository: str | None = None
     report: str | None = None
     verified: int = 0
     unverified: int = 0

@@ -46,6 +46,8 @@ runs = Table(
     Column("status", Text, nullable=False, index=True),
     Column("reason", Text),
     Column("map", Text),
+    Column("own_tools", Text),
+    Column("repository", Text),
     Column("report", Text),
     Column("verified", Integer, nullable=False),
     Column("unverified", Integer, nullable=False),
@@ -137,6 +139,49 @@ sources = Table(
     Column("read_at", Double, nullable=False),
 )
 
+# The URLs that a run may fetch.
+links = Table(
+    "links",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("url", Text, nullable=False),
+)
+
+# Work that a run does once.
+claims = Table(
+    "claims",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("state", Text, nullable=False),
+    Column("holder", Text),
+    Column("until", Double),
+    Column("result", Text),
+)
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("run_id", Text, nullable=False, index=True),
+    Column("agent_id", Text, nullable=False),
+    Column("tool", Text, nullable=False),
+    Column("arguments", JSON, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("reason", Text),
+)
+
+outputs = Table(
+    "outputs",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("path", Text, nullable=False),
+    Column("agent_id", Text),
+    Column("digest", Text, nullable=False),
+)
+
 # One row for each attempt that may have cost money.
 calls = Table(
     "calls",
@@ -152,6 +197,7 @@ calls = Table(
     Column("output_tokens", Integer, nullable=False),
     Column("cache_read_tokens", Integer, nullable=False),
     Column("cache_write_tokens", Integer, nullable=False),
+    Column("web_searches", Integer, nullable=False),
     Column("holder", Text),
     Column("lease_until", Double),
     Column("started_at", Double, nullable=False),
@@ -160,11 +206,11 @@ calls = Table(
     Index("ix_calls_agent_turn", "agent_id", "turn"),
 )
 
-# When the API asked all callers of a model to hold off.
+# When all callers of a model or a web host must hold off.
 pauses = Table(
     "pauses",
     metadata,
-    Column("model", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
     Column("until", Double, nullable=False),
     Column("reason", Text, nullable=False),
 )

@@ -4,21 +4,18 @@ A reservation is a lease. If its holder dies, the attempt stays on the bill at i
 Every function that changes an amount needs the run to be locked.
 """
 
-import socket
 import time
 import uuid
 from collections.abc import Sequence
-from functools import cache
 from typing import Literal
 
-import psutil
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from retinue.engine.state import age_mark
 from retinue.pricing import Usage
-from retinue.store.database import Db, insert_new
-from retinue.store.schema import agents, calls, pauses, runs
+from retinue.processes import has_died, this_process
+from retinue.store.database import Db
+from retinue.store.schema import agents, calls, runs
 
 LEASE_SECONDS = 20
 State = Literal["reserved", "settled", "estimated"]
@@ -64,7 +61,6 @@ _CHARGE_AGENT = (
     .where(agents.c.id == sa.bindparam("agent"))
     .values(cost=agents.c.cost + sa.bindparam("more_cost"), tokens=agents.c.tokens + sa.bindparam("more_tokens"))
 )
-_PAUSE = sa.select(pauses.c.until, pauses.c.reason).where(pauses.c.model == sa.bindparam("model"))
 
 
 def reserve(db: Db, run_id: str, agent_id: str, turn: int, model: str, amount: int) -> Call:
@@ -76,7 +72,7 @@ def reserve(db: Db, run_id: str, agent_id: str, turn: int, model: str, amount: i
         turn=turn,
         model=model,
         cost=amount,
-        holder=_this_process(),
+        holder=this_process(),
         lease_until=now + LEASE_SECONDS,
         started_at=now,
     )
@@ -108,7 +104,7 @@ def in_flight(db: Db, run_id: str, *, give_up: bool = False) -> list[Call]:
     rows = db.execute(sa.select(calls).where(calls.c.run_id == run_id, calls.c.state == "reserved")).mappings()
     live = []
     for call in [Call.model_validate(row) for row in rows]:
-        if give_up or (call.lease_until or 0) < time.time() or _has_died(call.holder or ""):
+        if give_up or (call.lease_until or 0) < time.time() or has_died(call.holder or ""):
             settle(db, call, Usage(), call.cost, "estimated")
         else:
             live.append(call)
@@ -126,38 +122,3 @@ def bill(db: Db, run_id: str) -> Bill:
 def calls_of(db: Db, agent_id: str) -> list[Call]:
     query = sa.select(calls).where(calls.c.agent_id == agent_id).order_by(calls.c.started_at)
     return [Call.model_validate(row) for row in db.execute(query).mappings()]
-
-
-def pause(db: Db, model: str, until: float, reason: str) -> None:
-    insert_new(db, pauses, {"model": model, "until": until, "reason": reason})
-    earlier = sa.update(pauses).where(pauses.c.model == model, pauses.c.until < until)
-    db.execute(earlier.values(until=until, reason=reason))
-
-
-def paused(db: Db, model: str) -> tuple[float, str] | None:
-    """The seconds that callers of a model must still wait, and why."""
-    row = db.execute(_PAUSE, {"model": model}).first()
-    return (row.until - time.time(), row.reason) if row and row.until > time.time() else None
-
-
-@cache
-def _this_process() -> str:
-    return _holder(psutil.Process())
-
-
-def _holder(process: psutil.Process) -> str:
-    return f"{socket.gethostname()} {process.pid} {age_mark(process):.1f}"
-
-
-def _has_died(holder: str) -> bool:
-    """On its own machine a holder's death is seen at once. Elsewhere its lease has to run out."""
-    host, pid, _ = holder.rsplit(" ", 2)
-    if holder == _this_process() or host != socket.gethostname():
-        return False
-    try:
-        process = psutil.Process(int(pid))
-        return process.status() == psutil.STATUS_ZOMBIE or _holder(process) != holder
-    except psutil.NoSuchProcess:
-        return True
-    except psutil.AccessDenied:
-        return False

@@ -38,6 +38,18 @@ def upgrade() -> None:
     op.create_index("ix_agents_run_status", "agents", ["run_id", "status"], unique=False)
     op.create_index("ix_agents_run_task_key", "agents", ["run_id", "task_key"], unique=False)
     op.create_table(
+        "approvals",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("agent_id", sa.Text(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("arguments", sa.JSON(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_approvals_run_id"), "approvals", ["run_id"], unique=False)
+    op.create_table(
         "blobs",
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
@@ -56,6 +68,7 @@ def upgrade() -> None:
         sa.Column("output_tokens", sa.Integer(), nullable=False),
         sa.Column("cache_read_tokens", sa.Integer(), nullable=False),
         sa.Column("cache_write_tokens", sa.Integer(), nullable=False),
+        sa.Column("web_searches", sa.Integer(), nullable=False),
         sa.Column("holder", sa.Text(), nullable=True),
         sa.Column("lease_until", sa.Double(), nullable=True),
         sa.Column("started_at", sa.Double(), nullable=False),
@@ -64,6 +77,16 @@ def upgrade() -> None:
     )
     op.create_index("ix_calls_agent_turn", "calls", ["agent_id", "turn"], unique=False)
     op.create_index("ix_calls_run_state", "calls", ["run_id", "state"], unique=False)
+    op.create_table(
+        "claims",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=True),
+        sa.Column("until", sa.Double(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("run_id", "key"),
+    )
     op.create_table(
         "entries",
         sa.Column("agent_id", sa.Text(), nullable=False),
@@ -85,6 +108,13 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_jobs_name"), "jobs", ["name"], unique=False)
     op.create_table(
+        "links",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("run_id", "key"),
+    )
+    op.create_table(
         "notes",
         sa.Column("agent_id", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -95,11 +125,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("agent_id", "id"),
     )
     op.create_table(
+        "outputs",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("agent_id", sa.Text(), nullable=True),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("run_id", "key"),
+    )
+    op.create_table(
         "pauses",
-        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
         sa.Column("until", sa.Double(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("model"),
+        sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
         "runs",
@@ -110,6 +149,8 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("map", sa.Text(), nullable=True),
+        sa.Column("own_tools", sa.Text(), nullable=True),
+        sa.Column("repository", sa.Text(), nullable=True),
         sa.Column("report", sa.Text(), nullable=True),
         sa.Column("verified", sa.Integer(), nullable=False),
         sa.Column("unverified", sa.Integer(), nullable=False),

@@ -1,0 +1,1 @@
+"""Fetching pages and searching, within what the job allows."""

@@ -1,0 +1,20 @@
+"""One spelling for each path or URL."""
+
+import posixpath
+import re
+import unicodedata
+from pathlib import Path
+from urllib.parse import unquote
+
+_URL = re.compile(r"(https?://[^/?#]*)([^#]*)", re.IGNORECASE)
+
+
+def is_url(name: str) -> bool:
+    return bool(_URL.match(name))
+
+
+def source_name(target: str, workspace: Path | None) -> str:
+    url = _URL.match(target.strip())
+    name = url[1].lower() + unquote(url[2]).removesuffix("/") if url else posixpath.normpath(target.strip())
+    name = unicodedata.normalize("NFC", name).encode(errors="replace").decode().replace("\0", "")
+    return name.removeprefix(f"{workspace}/" if workspace else "")
