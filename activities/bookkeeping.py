@@ -32,10 +32,11 @@ class Bookkeeping:
             scope = await self._store.write(opening.register, run_id, start)
             found = await opening.survey(scope, self._home, self._toolbox)
             state = await self._store.write(opening.open_run, run_id, found)
-        except BadInput as error:
+        except Exception as error:
+            reason = str(error) if isinstance(error, BadInput) else _own_fault(error)
             if scope:
-                await self._store.write(closing.abandon, run_id, "failed", str(error))
-            raise ApplicationError(str(error), non_retryable=True) from None
+                await self._store.write(closing.abandon, run_id, "failed", reason)
+            raise ApplicationError(reason, non_retryable=True) from None
         log.info("run opened", job=start.job, tasks=state.tasks)
         return state
 
@@ -45,7 +46,11 @@ class Bookkeeping:
 
     @activity.defn(name=names.SETTLE)
     async def settle(self, ending: Ending) -> Outcome:
-        outcome = await self._store.write(endings.settle, ending)
+        try:
+            outcome = await self._store.write(endings.settle, ending)
+        except Exception as error:
+            failed = Ending(run=ending.run, agent=ending.agent, status="failed", reason=_own_fault(error))
+            outcome = await self._store.write(endings.settle, failed)
         log.info("agent settled", agent=ending.agent, status=outcome.status, reason=outcome.reason)
         return outcome
 
@@ -56,6 +61,12 @@ class Bookkeeping:
             raise result.error()
         log.info("run closed", status=result.status, cost_usd=result.cost_usd)
         return result
+
+
+def _own_fault(error: Exception) -> str:
+    """The store waits out its own outages, so this would only happen again."""
+    log.exception("bookkeeping failed")
+    return f"an error in Retinue ({type(error).__name__}). The worker's log has the details"
 
 
 def _next_tasks(db: Db, query: TaskQuery) -> TaskPage:

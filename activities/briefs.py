@@ -63,7 +63,7 @@ async def repository_note(workspace: Workspace, base: str) -> str:
 def setup_for(scope: Scope, task: Task) -> Setup:
     agent, rule, sources = scope.agent, scope.job.delegate_after, prompt("sources")
     staff = "\n".join(f"- {each.name}: {each.description}" for each in scope.revision.agents.values())
-    delegating = prompt("delegating", agents=staff) if agent.delegates else ""
+    delegating = prompt("delegating", agents=staff) if "spawn" in task.tools else ""
     if agent.kind == "digest":
         system = prompt("digest", words=result_size(scope) // 8)
     elif agent.kind == "task":

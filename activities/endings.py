@@ -3,7 +3,7 @@
 from typing import Any
 
 from activities.prompts.wording import notice
-from activities.results import unread
+from activities.results import result_size, unread
 from activities.scope import Scope
 from retinue.contracts.messages import Ending, Outcome
 from retinue.jobs.fields import Answer, read_answer
@@ -13,8 +13,9 @@ from retinue.reports.prose import plain_text
 from retinue.store import blobs, inbox, ledger, runs, transcripts
 from retinue.store.database import Db
 from retinue.store.ledger import Agent
-from retinue.text import one_line
+from retinue.text import byte_size, one_line
 
+_AROUND_A_RESULT = 60
 _PLAN_REMINDERS = ("plan-1", "plan-2")
 _FIELDS_REMINDER = "fields"
 _CITATIONS_REMINDER = "citations"
@@ -33,13 +34,15 @@ def _settle(db: Db, scope: Scope, ending: Ending) -> Agent:
     planned = [child for child in children if child.kind == "planned" and child.open]
     values: dict[str, Any] = {}
     if ending.answer is not None:
-        if status == "done" and (unread(children) or sum(child.open for child in children) > len(planned)):
+        if unread(children) or sum(child.open for child in children) > len(planned):
             return agent
         notes = inbox.of(db, agent.id)
         answer = _read_answer(db, scope, ending.answer, notes)
         values = {"result": blobs.put(db, answer.prose), "fields": answer.values or None}
-        if status == "done":
-            has_mail = any(not note.read for note in notes)
+        has_mail = any(not note.read for note in notes)
+        if status != "done" and has_mail:
+            reason = f"{reason}, and a message came too late to be read"
+        elif status == "done":
             objections = {} if has_mail else _objections(db, scope, answer, children, {note.id for note in notes})
             for note_id, text in objections.items():
                 inbox.send(db, agent.id, note_id, text, lasting=False)
@@ -51,8 +54,11 @@ def _settle(db: Db, scope: Scope, ending: Ending) -> Agent:
     if status in ("done", "partial"):
         for entry in planned:
             ledger.close(db, entry, "skipped", "planned, but never delegated")
+    run = scope.run
+    if values and agent.depth == 1 and agent.kind == "task":
+        shown = min(byte_size(answer.prose + str(answer.values)), result_size(scope)) + _AROUND_A_RESULT
+        runs.update(db, run.id, result_bytes=run.result_bytes + shown)
     if status == "done" and agent.kind == "task" and not agent.delegates:
-        run = scope.run
         runs.update(db, run.id, done_count=run.done_count + 1, done_cost=run.done_cost + agent.cost)
     return ledger.close(db, agent, status, reason, **values)
 
@@ -60,16 +66,12 @@ def _settle(db: Db, scope: Scope, ending: Ending) -> Agent:
 def _read_answer(db: Db, scope: Scope, turn: int, notes: list[inbox.Note]) -> Answer:
     reply = transcripts.reply_of(db, scope.agent.id, turn)
     text = reply.said if reply else ""
-    answer = read_answer(text, scope.fields) if scope.fields else Answer(prose=text)
-    if scope.agent.result and notes and notes[-1].id in (_FIELDS_REMINDER, _CITATIONS_REMINDER):
-        # A correction may hold the JSON alone, or just an apology, and must not take the answer's place.
-        earlier = blobs.get(db, scope.agent.result)
-        if len(answer.prose) < len(plain_text(earlier)) / 2:
-            answer.prose = earlier
-        kept = scope.agent.fields or {}
-        if len(kept) == len(scope.fields):
-            answer.problems = []
-        answer.values = kept | answer.values
+    agent = scope.agent
+    answer = read_answer(text, scope.fields, agent.fields or {}) if scope.fields else Answer(prose=text)
+    # What follows an answer may be the JSON alone, an apology or "Noted", and must not take the answer's place.
+    if agent.result and len(answer.prose) < len(plain_text(earlier := blobs.get(db, agent.result))) / 2:
+        is_correction = notes and notes[-1].id in (_FIELDS_REMINDER, _CITATIONS_REMINDER)
+        answer.prose = earlier if is_correction else f"{earlier}\n\nAdded later:\n\n{answer.prose}"
     return answer
 
 

@@ -13,11 +13,11 @@ class Hold:
     # None is for a wait of unknown length, which is looked at less often as it goes on.
     seconds: float | None = None
 
-    def error(self) -> ApplicationError:
+    def error(self, longest: float = 60) -> ApplicationError:
         seconds = min(0.1 * activity.info().attempt, 2) if self.seconds is None else self.seconds
         return ApplicationError(
             self.why,
             type="Waiting",
-            next_retry_delay=timedelta(seconds=max(seconds, 0.05)),
+            next_retry_delay=timedelta(seconds=min(max(seconds, 0.05), longest)),
             category=ApplicationErrorCategory.BENIGN,
         )

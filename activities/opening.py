@@ -21,6 +21,8 @@ from retinue.store.database import Db
 from retinue.store.ledger import Agent, Task
 from retinue.text import count, one_line
 
+WITHHELD = "it is ignored, may hold secrets, or links out of the workspace"
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -99,7 +101,10 @@ def _fill_ledger(db: Db, scope: Scope, items: list[Item]) -> None:
         if not rows:
             rows, tasks = _list_items(scope, own, items)
         ledger.add(db, rows, tasks)
-        if delegated := sum(row.kind == "task" for row in rows):
+        if options.limit:  # A trial that filled its own gaps would cost what it was meant to find out.
+            own.tools.remove("spawn")
+            paragraphs.append(notice("trial"))
+        elif delegated := sum(row.kind == "task" for row in rows):
             paragraphs.append(notice("delegated", tasks=count(delegated, "part")))
     own.text = "\n\n".join(paragraphs)
     ledger.update(db, scope.agent.id, task=blobs.put(db, own.model_dump_json()))
@@ -110,7 +115,10 @@ def _list_items(scope: Scope, own: Task, items: list[Item]) -> tuple[list[Agent]
         return [], []
     staffed, template, limit = staff(scope, own), scope.job.each or scope.job.task, scope.run.options.limit
     rows = [ledger.child_of(scope.agent, position, item.label) for position, item in enumerate(items, 1)]
-    for row in rows[limit or len(rows) :]:
+    for row, item in zip(rows, items, strict=True):
+        if item.withheld:
+            row.status, row.reason = "skipped", WITHHELD
+    for row in [row for row in rows if row.open][limit or len(rows) :]:
         row.status, row.reason = "skipped", f"beyond --limit {limit}"
     return rows, [staffed.model_copy(update={"text": item.fill(template), "item": item.label}) for item in items]
 
@@ -124,7 +132,9 @@ def _carry_over(db: Db, scope: Scope, earlier_run: str) -> tuple[list[Agent], li
         if old.depth == 1 and old.listed:
             row = ledger.child_of(scope.agent, old.position, old.label, old.kind)
             row.origin = old.origin and "retry"
-            if old.id.rpartition("/")[2] not in gaps:
+            if old.reason == WITHHELD:
+                row.status, row.reason = old.status, old.reason
+            elif old.id.rpartition("/")[2] not in gaps:
                 row.status, row.reason = "reused", f"done in {earlier_run}"
                 row.result, row.fields = old.result, old.fields
             rows.append(row)

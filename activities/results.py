@@ -27,6 +27,11 @@ def whole_result(db: Db, child: Agent) -> str:
 
 def shown_result(db: Db, scope: Scope, child: Agent) -> str:
     text = whole_result(db, child)
+    if child.kind == "digest" and not text:  # The start of each result that it was given is better than nothing.
+        given = ledger.task_of(db, child).text.split("\n<result ")[1:]
+        text = "\n".join(
+            one_line(each.removesuffix("</result>"), result_size(scope) // len(given) - 1) for each in given
+        )
     if len(shown := clip(text, result_size(scope))) < len(text):
         text = f"{shown}\n[Cut at {len(shown)} of {len(text)} characters. read_result gives the rest.]"
     facts = {"label": one_line(child.label, 100), "status": child.status, "reason": one_line(child.reason or "")}
@@ -51,7 +56,7 @@ def _with_skips_summed(db: Db, scope: Scope, children: Sequence[Agent]) -> list[
     """Thousands of tasks can end for one reason with no result. The first few are named, and the rest counted."""
     shown, alike = [], dict[tuple[str, str | None], list[Agent]]()
     for child in children:
-        group = [] if child.result else alike.setdefault((child.status, child.reason), [])
+        group = [] if child.result or child.kind == "digest" else alike.setdefault((child.status, child.reason), [])
         group.append(child)
         if len(group) <= 20:
             shown.append((child, shown_result(db, scope, child)))
@@ -60,6 +65,12 @@ def _with_skips_summed(db: Db, scope: Scope, children: Sequence[Agent]) -> list[
             shown.append((rest[0], f"{len(rest):,} more tasks ended {status} for the same reason."))
             shown += [(child, "") for child in rest[1:]]
     return shown
+
+
+def squeezed(shown: Sequence[tuple[Agent, str]], space: int) -> list[tuple[Agent, str]]:
+    """The same results, each cut to an equal part of `space` bytes."""
+    part = max(space // sum(bool(text) for _, text in shown) - 20, 100)
+    return [(child, text if byte_size(text) <= part else clip(text, part) + "\n</result>") for child, text in shown]
 
 
 def condense(db: Db, scope: Scope, groups: Sequence[Sequence[tuple[Agent, str]]], after: int) -> int:

@@ -1,5 +1,6 @@
 """What the environment configures."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable
@@ -43,6 +44,15 @@ class Settings:
 
 def has_credentials() -> bool:
     return any(os.environ.get(name, "").strip() for name in CREDENTIALS)
+
+
+def credentials_fingerprint() -> str:
+    """Stands for whose money this process spends, and cannot be turned back into the key."""
+    return fingerprint(sorted(pair for pair in os.environ.items() if pair[0].startswith("ANTHROPIC_") and pair[1]))
+
+
+def fingerprint(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
 def without_secrets(text: str, variables: Iterable[str] = ()) -> str:

@@ -1,7 +1,11 @@
+import re
+
 import pytest
 
+from retinue.pricing import Usage
+from retinue.standin.prefixes import PromptCache
 from retinue.standin.script import Call, Refuse, Say
-from tests.rig import call, items, spawn, team, until
+from tests.rig import call, is_coordinator, items, spawn, team, until
 
 DOCS = {f"docs/{number}.md": f"Line of file {number}.\n" * 400 for number in range(60)}
 
@@ -50,7 +54,7 @@ def test_near_the_ceiling_started_items_are_finished_before_more_start(rig):
 def test_with_no_money_for_any_call_code_writes_the_report(rig):
     run = rig.run(**items("a", "b"), budget=0.001)
     assert (run["status"], run.statuses, rig.exchanges) == ("partial", {"a": "skipped", "b": "skipped"}, [])
-    assert "budget of $0.0010 ran out" in run.report
+    assert "budget of $0.0010 is too small" in run.report
 
 
 def test_a_call_that_is_short_only_of_reserved_money_waits_for_it(rig, gate):
@@ -107,3 +111,36 @@ def test_a_model_with_no_known_price_is_refused_until_it_is_given_one(rig):
     run = rig.run(model="house-model", prices={"house-model": {"input": 1, "output": 100, "cache_write": 1}})
     usage = rig.exchanges[0].usage
     assert run["cost_usd"] == pytest.approx((usage.prompt + 100 * usage.output_tokens) / 1e6)
+
+
+def long_results(request):
+    if request.system.startswith("You condense") or is_coordinator(request):
+        return " ".join(re.findall(r"found-\d+", request.heard))
+    return f"found-{request.task} " + "word " * 1100
+
+
+def test_a_large_run_that_reaches_its_budget_keeps_enough_to_read_all_its_results(rig):
+    rig.script(long_results)
+    run = rig.run(**items(*range(100)), budget=1, context_limit=20_000)
+    done = [label for label, status in run.statuses.items() if status == "done"]
+    assert 30 < len(done) < 100
+    assert sorted(re.findall(r"found-(\d+)", rig.requests()[-1].heard)) == sorted(done)
+    assert rig.billed <= 1
+
+
+def test_when_digests_fail_the_coordinator_still_sees_the_start_of_each_result(rig):
+    rig.script(lambda request: Refuse(400) if request.system.startswith("You condense") else long_results(request))
+    run = rig.run(**items(*range(12)), context_limit=20_000)
+    assert (run["status"], len(re.findall(r"found-\d+", rig.requests()[-1].heard))) == ("partial", 12)
+
+
+def test_one_dear_item_does_not_stop_cheap_ones(rig):
+    rig.script(team(child=lambda request: "word " * 25_000 if request.task == "dear" else "Found."))
+    assert rig.run(**items("dear", "a", "b"), budget=0.8, concurrency=1)["status"] == "done"
+
+
+def test_a_call_whose_usage_is_not_reported_is_billed_as_an_estimate(rig, monkeypatch):
+    monkeypatch.setattr(PromptCache, "price", lambda *_: (Usage(), []))
+    run = rig.run("--solo")
+    assert (run["status"], run["usage"]["calls"]) == ("done", 1)
+    assert run["cost_usd"] == run["estimated_usd"] > 0

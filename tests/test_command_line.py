@@ -132,3 +132,15 @@ def test_a_run_that_no_worker_picks_up_says_so_and_can_be_cancelled(rolling_rig)
 def test_help_imports_none_of_the_slow_libraries():
     probe = "import sys, retinue.cli.app; print(*{'anthropic', 'temporalio', 'sqlalchemy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], cwd=ROOT, text=True) == "\n"
+
+
+def test_a_name_that_two_job_files_share_is_not_guessed_at(rig):
+    ids = [rig.run(name="twice")["id"] for _ in range(2)]
+    assert_one_line(rig.cli("cancel", "twice"), 2, *ids)
+
+
+def test_a_base_url_with_no_scheme_is_no_outage_to_wait_for(own_rig):
+    address = own_rig.env["ANTHROPIC_BASE_URL"].removeprefix("http://")
+    printed = own_rig.cli("run", "Do a thing", ANTHROPIC_BASE_URL=address)
+    assert printed.code == 1
+    assert "ANTHROPIC_BASE_URL is not a URL" in printed.err

@@ -159,3 +159,25 @@ def test_a_run_cancelled_in_temporal_ends_with_a_report(rig, gate):
     rig.temporal(lambda client: client.get_workflow_handle(run_id).cancel())
     run = rig.watch(run_id)
     assert (run["status"], run.statuses) == ("cancelled", {"a": "cancelled"})
+
+
+def test_a_short_reply_to_a_late_message_is_added_to_the_answer(rig, gate):
+    rig.script(team(child=[Say("The findings, at some length.", during=gate), "Noted."]))
+    run_id = rig.start(**items("a"))
+    until(lambda: gate.held)
+    rig.cli("steer", f"{run_id}/a", "Thank you.")
+    gate.open()
+    assert "The findings, at some length.\n\nAdded later:\n\nNoted." in rig.watch(run_id).report
+
+
+def test_concurrency_binds_agents_that_can_delegate(rig, gate):
+    def child(request):
+        leaves = spawn(*(request.task + name for name in "xy"), tools=["spawn"])
+        return "Done." if request.turn else leaves if len(request.task) == 1 else Say("Found.", during=gate)
+
+    rig.script(team([spawn("a", "b", tools=["spawn"]), "The answer."], child))
+    run_id = rig.start(concurrency=2, max_depth=3)
+    until(lambda: gate.held > 1 and any("free place" in (each["step"] or "") for each in rig.status(run_id)["agents"]))
+    assert gate.held == 2
+    gate.open()
+    assert rig.watch(run_id)["status"] == "done"

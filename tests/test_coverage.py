@@ -85,6 +85,7 @@ def test_limit_tries_a_few_items_projects_the_cost_and_retry_does_the_rest(rig):
     item_cost = trial["agents"][0]["cost_usd"]
     assert abs(trial["projected_usd"] - trial["cost_usd"] - 8 * item_cost) < item_cost
     assert "Projected cost" in trial.err
+    assert "spawn" not in rig.requests()[-1].tools
     assert list(rig.command("retry", trial["id"]).statuses.values()) == ["reused"] * 2 + ["done"] * 8
 
 
@@ -118,3 +119,22 @@ def test_a_model_that_always_spawns_stops_at_the_depth_and_total_limits(rig):
     assert {agent["status"] for agent in started} == {"partial"}
     assert "depth limit of 2" in run.report
     assert "limit of 10 spawned agents" in run["reason"]
+
+
+def test_a_retry_that_never_opened_does_not_lose_the_finished_work(rig):
+    rig.script(team(child=lambda request: Refuse(400) if request.task == "b" else "Found."))
+    job = rig.job({"tools.py": "def f() -> None: ..."}, tools="tools.py", **items("a", "b"))
+    first = rig.command("run", job)
+    job.with_name("tools.py").write_text("broken(")
+    assert rig.command("retry", first["id"])["status"] == "failed"
+    job.with_name("tools.py").write_text("def f() -> None: ...")
+    rig.script(team())
+    assert rig.command("retry", first["name"]).statuses == {"a": "reused", "b": "done"}
+
+
+def test_no_listed_item_vanishes(rig):
+    files = {"docs/a.txt": "", "docs/secrets.txt": "", "list.csv": "name,city\nAcme,Paris\nAcme,Rome\nAcme,Rome"}
+    assert rig.run(files=files, items={"glob": "docs/*"}).statuses == {"a.txt": "done", "secrets.txt": "skipped"}
+    run = rig.run(files=files, items={"file": "list.csv", "column": "name"})
+    assert [agent["status"] for agent in run["agents"]] == ["done", "done"]
+    assert any("city: Rome" in request.task for request in rig.requests())

@@ -83,9 +83,9 @@ def test_an_ambiguous_table_names_the_cause(load, table, clue):
         load("task: t\nitems: {file: a.csv, column: name}", {"a.csv": table})
 
 
-def test_a_glob_gives_workspace_paths_and_leaves_out_secrets(load):
+def test_a_glob_gives_workspace_paths_and_withholds_secrets(load):
     _, items = load("task: t\nworkspace: w\nitems: {glob: 'w/**/*.*'}", {"w/b.md": "", "w/x/a.md": "", "w/tls.key": ""})
-    assert [item.label for item in items] == ["b.md", "x/a.md"]
+    assert {item.label: item.withheld for item in items} == {"b.md": False, "tls.key": True, "x/a.md": False}
 
 
 def test_agent_files_in_claude_codes_format(tmp_path):

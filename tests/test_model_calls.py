@@ -175,3 +175,22 @@ def test_a_model_that_ignores_its_last_turn_still_ends(rig):
     rig.script(lambda request: call("read_file", path=f"{len(rig.exchanges)}.md"))
     run = rig.run("--solo", files=DOCS, max_turns=2)
     assert (run["status"], run["reason"]) == ("partial", "it reached the limit of 2 turns")
+
+
+def test_trouble_with_the_account_ends_agents_that_are_in_a_long_wait(rig):
+    def child(request):
+        if request.task == "waits":
+            return Refuse(503, retry_after=3600)
+        until(lambda: rig.exchanges)
+        return Refuse(401)
+
+    rig.script(team(child=child))
+    assert rig.run(**items("waits", "stops"))["status"] == "failed"
+
+
+def test_one_runs_long_429_does_not_hold_a_run_with_less_patience(own_rig):
+    own_rig.script(in_order(Refuse(429, retry_after=3600), "The answer."))
+    first = own_rig.start("--solo")
+    until(lambda: "rate limited" in (own_rig.status(first)["coordinator"]["step"] or ""))
+    assert own_rig.run("--solo", patience="5s")["status"] == "done"
+    assert own_rig.status(first)["status"] == "running"

@@ -64,3 +64,11 @@ def test_the_json_holds_the_text_as_it_was(hostile):
     report = hostile("--json").json
     assert (report["answer"], report["agents"][1]["fields"]) == (HOSTILE, VALUES)
     assert hostile("--output", "report.docx").code == 2
+
+
+def test_degenerate_text_still_gives_a_report(rig):
+    answer = "*" * 1000 + "a" + "*" * 1000 + ' [ok](a.md "Text that was read")'
+    rig.script(lambda request: answer if request.turn else call("read_file", path="a.md"))
+    run = rig.run("--solo", files={"docs/a.md": "Text that was read &#" + "1" * 5000})
+    assert (run["status"], run["citations"]["verified"]) == ("done", 1)
+    assert "Text that was read" in rig.cli("report", run["id"], "--format", "html").out

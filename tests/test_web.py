@@ -41,11 +41,11 @@ def is_search(request):
     return any("type" in tool for tool in request.body.get("tools", []))
 
 
-@pytest.mark.parametrize(
-    "address",
-    "127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 255.255.255.255 "  # noqa: SIM905
-    "192.0.0.9 :: ::1 fe80::1 fd00::1 fec0::1 ff02::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::7f00:1 2002:7f00:1:: 2001::1".split(),
-)
+PRIVATE = """127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 255.255.255.255 192.0.0.9
+:: ::1 fe80::1 fd00::1 fec0::1 ff02::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::7f00:1 2002:7f00:1:: 2001::1"""
+
+
+@pytest.mark.parametrize("address", PRIVATE.split())
 def test_private_addresses_are_known_in_every_form(address):
     assert not is_public(address)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from contextlib import suppress
 
 from temporalio import workflow
 from temporalio.exceptions import CancelledError, FailureError, TerminatedError
@@ -30,7 +31,12 @@ class Children:
         self._stopped = True
         for child in self.running.values():
             child.cancel()
-        await workflow.wait_condition(lambda: self._dispatcher.done() and not self.running)
+        while not self._have_stopped():
+            with suppress(asyncio.CancelledError):
+                await workflow.wait_condition(self._have_stopped)
+
+    def _have_stopped(self) -> bool:
+        return self._dispatcher.done() and not self.running
 
     def _has_room(self) -> bool:
         # Continue-as-new would end the running children, so none starts once it is due.

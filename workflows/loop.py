@@ -47,10 +47,13 @@ class Loop:
                 if self._can_roll_over():
                     break
                 outcome = await self._settle(state.ending) if state.ending else await self._take_turn()
+        if outcome is None and workflow.cancellation_reason() is None:
+            await self.children.stop()
+            if self._is_ready():  # A signal may have come meanwhile, and would not reach the next execution.
+                state.wait = None
         if outcome is None and workflow.cancellation_reason() is not None:
             outcome = await steps.settle(Ending(run=state.run, agent=state.agent, status="cancelled"))
-        with suppress(asyncio.CancelledError):
-            await self.children.stop()
+        await self.children.stop()
         return outcome
 
     def _is_ready(self) -> bool:
@@ -90,7 +93,7 @@ class Loop:
             self._end("partial" if state.limit else "failed", state.limit or reply.reason)
         elif reply.stop == "tools":
             await self._use_tools(reply.calls)
-        elif reply.stop == "answer" and not self.children.have_ended(Wait()):
+        elif reply.stop in ("answer", "truncated") and not self.children.have_ended(Wait()):
             state.wait = Wait()  # That was no answer yet: it has not seen their results.
         elif reply.stop in ("answer", "truncated"):
             gap = state.limit or reply.reason

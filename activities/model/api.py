@@ -11,6 +11,7 @@ import anthropic
 import httpx2
 from anthropic.types import Message
 
+from activities.scope import BYTES_PER_TOKEN
 from retinue.pricing import Usage
 from retinue.settings import has_credentials, without_secrets
 from retinue.standin.api import StandIn
@@ -19,8 +20,8 @@ from retinue.standin.transport import StandInTransport
 from retinue.store.transcripts import Block
 from retinue.text import byte_size, one_line
 
-# Faster than any model writes. Thinking is not streamed in full, so time is the only bound on a reply that broke off.
-_TOKENS_PER_SECOND = 1000
+# Thinking is billed but not streamed in full, so a reply that broke off is taken to have thought this fast throughout.
+_TOKENS_PER_SECOND = 300
 _SPEND_LIMITS = ("spend_limit_reached", "usage limits", "credit balance")
 _UNUSABLE_TRANSCRIPT = ("prompt is too long", "context size", "different conversation", "`signature`")
 
@@ -53,36 +54,47 @@ class Attempt:
     failure: Failure | None = None
 
 
+class Progress:
+    """What is known of a reply while it streams."""
+
+    def __init__(self, body: dict[str, Any]) -> None:
+        self.body, self._began = body, time.monotonic()
+        self.message: Message | None = None
+
+    def so_far(self, *, seconds_more: float) -> Attempt:
+        """With the most output that it can have been billed for, that much later."""
+        attempt = _read(self.message) if self.message else Attempt()
+        if not attempt.usage.prompt:
+            attempt.usage.input_tokens = _tokens_in(self.body)
+        written = _tokens_in(attempt.blocks) + _TOKENS_PER_SECOND * (time.monotonic() - self._began + seconds_more)
+        attempt.usage.output_tokens, attempt.estimated = min(self.body["max_tokens"], int(written)), True
+        return attempt
+
+
 class Api:
-    async def attempt(self, body: dict[str, Any], *, rehearsal: bool) -> Attempt:
+    async def attempt(self, progress: Progress, *, rehearsal: bool) -> Attempt:
         """Never raises. Cancelling it closes the stream, and returns what is known of the cost."""
         if not rehearsal and not has_credentials():
             reason = "the worker has no API key. Set ANTHROPIC_API_KEY where it runs, and restart it"
             return Attempt(failure=Failure("keyless", reason))
-        began, message, failure = time.monotonic(), None, None
         try:
-            async with (self._rehearsal if rehearsal else self._real).messages.stream(**body) as stream:
+            async with (self._rehearsal if rehearsal else self._real).messages.stream(**progress.body) as stream:
                 async for _ in stream:
-                    message = stream.current_message_snapshot
-            if message is None or message.stop_reason is None:
-                failure = Failure("outage" if message else "garbled", "the model's reply broke off or was no stream")
+                    progress.message = stream.current_message_snapshot
+            if progress.message and progress.message.stop_reason:
+                whole = _read(progress.message)
+                return (
+                    whole if whole.usage.prompt else progress.so_far(seconds_more=0)
+                )  # Some gateways report no usage.
+            failure = Failure(
+                "outage" if progress.message else "garbled", "the model's reply broke off or was no stream"
+            )
         except asyncio.CancelledError:
             failure = Failure("aborted", "the call was stopped")
-        except anthropic.APIStatusError as error:
-            failure = _rejection(error, body["model"])
-        except (anthropic.APIConnectionError, httpx2.TransportError) as error:
-            failure = Failure("outage", f"the connection to the API failed ({type(error.__cause__ or error).__name__})")
-        except anthropic.AnthropicError as error:
-            failure = Failure("account", f"the API client cannot be used: {_without_credentials(str(error))}")
-        except Exception as error:  # The SDK meets a broken stream with ValueError, AssertionError and others.
-            failure = Failure("garbled", f"the model's reply could not be read ({type(error).__name__})")
-        attempt = _read(message) if message else Attempt()
+        except Exception as error:
+            failure = _failure(error, progress.body["model"])
+        attempt = progress.so_far(seconds_more=1) if progress.message or failure.kind == "aborted" else Attempt()
         attempt.failure = failure
-        if failure and message:
-            written = byte_size(json.dumps(attempt.blocks)) + _TOKENS_PER_SECOND * (time.monotonic() - began + 1)
-            attempt.usage.output_tokens, attempt.estimated = min(body["max_tokens"], int(written)), True
-        elif failure and failure.kind == "aborted":
-            attempt.usage, attempt.estimated = Usage(input_tokens=len(json.dumps(body, ensure_ascii=False)) // 4), True
         return attempt
 
     @cached_property
@@ -97,10 +109,30 @@ class Api:
         )
 
 
+def _tokens_in(value: object) -> int:
+    return byte_size(json.dumps(value, ensure_ascii=False)) // BYTES_PER_TOKEN
+
+
+def _failure(error: Exception, model: str) -> Failure:
+    cause = error.__cause__ or error
+    if isinstance(error, anthropic.APIStatusError):
+        return _rejection(error, model)
+    if isinstance(cause, httpx2.UnsupportedProtocol | httpx2.InvalidURL):
+        return Failure("account", "ANTHROPIC_BASE_URL is not a URL. Start it with http:// or https://")
+    if isinstance(cause, httpx2.LocalProtocolError | UnicodeEncodeError):
+        return Failure("account", "the request could not be sent. Look for stray characters in ANTHROPIC_API_KEY")
+    if isinstance(error, anthropic.APIConnectionError | httpx2.TransportError):
+        return Failure("outage", f"the connection to the API failed ({type(cause).__name__})")
+    if isinstance(error, anthropic.AnthropicError):
+        return Failure("account", f"the API client cannot be used: {_without_credentials(str(error))}")
+    # The SDK meets a broken stream with ValueError, AssertionError and others.
+    return Failure("garbled", f"the model's reply could not be read ({type(error).__name__})")
+
+
 def _read(message: Message) -> Attempt:
-    used = message.usage
+    used = message.usage or anthropic.types.Usage(input_tokens=0, output_tokens=0)
     return Attempt(
-        blocks=[block.to_dict(mode="json", warnings=False) for block in message.content],
+        blocks=[block.to_dict(mode="json", warnings=False) for block in message.content or []],
         stop_reason=message.stop_reason,
         refusal=getattr(message.stop_details, "category", None),
         usage=Usage(

@@ -18,12 +18,15 @@ from activities.model.recording import record
 from activities.model.streams import Streams
 from activities.once import Flights
 from activities.scope import Scope
+from retinue.client import signals
 from retinue.contracts import names
 from retinue.contracts.messages import Reply, Turn
 from retinue.files.workspace import Workspace
 from retinue.store import ledger
 from retinue.store.database import Db, Store
 
+# A long wait is kept in the store and slept in parts, so that the end of the run or of its time is noticed.
+_LONGEST_SLEEP = 5
 _ATTEMPTS_AFTER_A_BUG = 3
 log = structlog.get_logger()
 
@@ -41,14 +44,16 @@ class ModelCalls:
             hopeless = activity.info().attempt >= _ATTEMPTS_AFTER_A_BUG
             raise ApplicationError(f"an error in Retinue: {error!r}", non_retryable=hopeless) from error
         if isinstance(outcome, Hold):
-            raise outcome.error()
+            raise outcome.error(longest=_LONGEST_SLEEP)
+        if outcome.stop == "closed" and outcome.reason:  # The whole run has failed, and its other agents may be asleep.
+            await signals.cancel(activity.client(), turn.run)
         return outcome
 
     async def _fly(self, turn: Turn) -> Reply | Hold:
         order = await self._store.write(prepare, turn, await self._own_map(turn))
         if not isinstance(order, Order):
             return order
-        attempt = await self._streams.attempt(order.call, order.body, rehearsal=order.scope.run.options.rehearse)
+        attempt = await self._streams.attempt(order.scope, order.call, order.body)
         outcome = await self._store.write(record, order, attempt)
         if attempt.failure:
             log.warning("model call failed", turn=turn.number, model=order.call.model, reason=attempt.failure.reason)

@@ -18,8 +18,8 @@ from retinue.store.ledger import Agent
 from retinue.store.transcripts import Setup, TurnRecord
 from retinue.text import byte_size
 
-# An item with a longer prompt than this may be too dear when the others are not.
-_ORDINARY_PROMPT = 50_000
+# An item with a longer brief than this may be too dear when the others are not.
+_ORDINARY_BRIEF = 20_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ def _prepare(db: Db, scope: Scope, turn: Turn, own_map: str | None) -> Order | R
     sealed = latest if latest and latest.number == turn.number else None
     if sealed and sealed.reply:
         return sealed.reply
+    if sealed and (left := (sealed.not_before or 0) - time.time()) > 0 and not scope.overdue:
+        return Hold(agent.step or "waiting", left)
     if sealed:
         if any(call.agent_id == agent.id for call in spend.in_flight(db, turn.run)):
             return Hold("waiting for a call that another worker has in flight")
@@ -66,16 +68,17 @@ def _prepare(db: Db, scope: Scope, turn: Turn, own_map: str | None) -> Order | R
     if sealed:
         draft: Draft | Reply = Draft(sealed, transcripts.read(db, agent.id, sealed.chapter, turn.number), [], [])
     else:
-        draft = _draft(db, scope, turn, latest, children, byte_size(setup_text), own_map)
+        draft = _draft(db, scope, turn, latest, children, setup, own_map)
     if isinstance(draft, Reply):
         return draft
 
     record, limit = draft.record, turn.limit or (scope.overdue if setup.tools else None)
-    prompt_tokens = record.known_tokens + draft.unmeasured_bytes
+    limit = limit or (budget.exhausted(scope) if draft.squeezed else None)
     final = record.mode == "last" if sealed else bool(limit) or not setup.tools
-    granted = budget.grant(db, scope, setup.model, prompt_tokens, turn.max_tokens, final=final)
-    if granted is None:
-        return _go_without(db, scope, prompt_tokens)
+    size = record.known_tokens, draft.unmeasured_bytes
+    granted = budget.grant(db, scope, setup.model, *size, turn.max_tokens, final=final)
+    if isinstance(granted, budget.Short):
+        return _go_without(db, scope, granted.reason, draft)
     if isinstance(granted, Hold):
         spend.in_flight(db, turn.run)  # Frees what dead workers had reserved.
         return granted
@@ -84,9 +87,8 @@ def _prepare(db: Db, scope: Scope, turn: Turn, own_map: str | None) -> Order | R
             if any(child.open and child.kind != "planned" for child in children):
                 return Reply(stop="wait", tasks=ledger.last_position(children))
             _make_last(scope, draft, limit, children)
-            if granted.last and agent.kind == "task" and agent.cost <= 2 * scope.run.usual_cost:
-                # An ordinary task could not be finished, so neither could another.
-                ledger.skip_queued(db, turn.run, budget.exhausted(scope))
+            if granted.last:
+                _start_no_more_like_it(db, scope)
         elif prompting.is_full(scope, draft):
             prompting.hand_over(draft)
         _seal(db, draft)
@@ -118,7 +120,7 @@ def _draft(
     turn: Turn,
     before: TurnRecord | None,
     children: list[Agent],
-    setup_bytes: int,
+    setup: Setup,
     own_map: str | None,
 ) -> Draft | Reply:
     tasks = [child for child in children if child.kind != "planned"]
@@ -131,6 +133,7 @@ def _draft(
     if len(groups) > 1 and all_ended:
         return Reply(stop="wait", tasks=results.condense(db, scope, groups, ledger.last_position(children)))
 
+    setup_bytes = byte_size(setup.model_dump_json()) if before is None or before.ends_chapter else 0
     if before is None:
         brief = briefs.brief_for(db, scope, ledger.task_of(db, scope.agent), own_map, turn.number)
         draft = prompting.first_draft(turn, brief, setup_bytes)
@@ -138,19 +141,32 @@ def _draft(
         draft = prompting.next_draft(db, scope, turn, before, children, setup_bytes)
     # The API must get a paused reply back with nothing after it.
     if not (before and before.reply and before.reply.stop == "paused"):
-        prompting.add_news(db, draft, turn, groups[0] if groups else [], children)
+        arrived = groups[0] if groups else []
+        if arrived and all_ended:
+            space = budget.affordable_bytes(scope, setup.model, draft.record.known_tokens + draft.unmeasured_bytes)
+            if space < sum(byte_size(text) for _, text in arrived):
+                arrived, draft.squeezed = results.squeezed(arrived, space), True
+        prompting.add_news(db, draft, turn, arrived, children)
     return draft
 
 
-def _go_without(db: Db, scope: Scope, prompt_tokens: int) -> Reply:
-    agent, reason = scope.agent, budget.exhausted(scope)
+def _go_without(db: Db, scope: Scope, reason: str, draft: Draft) -> Reply:
+    agent = scope.agent
     if agent.status != "queued":
+        _start_no_more_like_it(db, scope)
         return Reply(stop="spent", reason=reason)
-    if agent.kind == "task" and agent.origin is None and prompt_tokens < _ORDINARY_PROMPT:
+    own_bytes = prompting.size_of([entry for entry in draft.prompt if entry.kind == "brief"])
+    if agent.kind == "task" and agent.origin is None and own_bytes < _ORDINARY_BRIEF:
         ledger.skip_queued(db, agent.run_id, reason)
     else:
         ledger.close(db, agent, "skipped", reason)
     return Reply(stop="closed")
+
+
+def _start_no_more_like_it(db: Db, scope: Scope) -> None:
+    """If there is no money to finish an ordinary task, there is none for another."""
+    if scope.agent.kind == "task" and 0 < scope.agent.cost <= 2 * scope.run.usual_cost:
+        ledger.skip_queued(db, scope.run.id, budget.exhausted(scope))
 
 
 def _make_last(scope: Scope, draft: Draft, limit: str | None, children: list[Agent]) -> None:

@@ -27,6 +27,8 @@ class Draft:
     prompt: list[Entry]
     delivered: list[Agent] = field(default_factory=list)
     read_notes: bool = False
+    # Results were cut short, because there is no money to read them whole.
+    squeezed: bool = False
 
     def say(self, text: str) -> None:
         self.prompt.append(Entry(self.record.number, "text", text))
@@ -48,7 +50,7 @@ def first_draft(turn: Turn, brief: list[Entry], setup_bytes: int) -> Draft:
 def next_draft(db: Db, scope: Scope, turn: Turn, before: TurnRecord, children: list[Agent], setup_bytes: int) -> Draft:
     entries = transcripts.read(db, turn.agent, before.chapter, turn.number)
     history = [entry for entry in entries if entry.turn < turn.number]
-    if before.reply and before.reply.stop == "handover":
+    if before.ends_chapter:
         return first_draft(turn, _new_chapter(db, scope, turn, history, children), setup_bytes)
     record = TurnRecord(
         agent_id=turn.agent,

@@ -39,11 +39,7 @@ def record(db: Db, order: Order, attempt: Attempt) -> Reply | Hold:
     else:
         reply, blocks, kept = _read_reply(db, order, attempt)
         transcripts.add_reply(db, turn.agent, turn.number, blocks, kept=kept)
-        if attempt.usage.prompt:  # A gateway may report none.
-            measured = {
-                "known_tokens": attempt.usage.prompt + attempt.usage.output_tokens * kept,
-                "unmeasured_bytes": 0,
-            }
+        measured = {"known_tokens": attempt.usage.prompt + attempt.usage.output_tokens * kept, "unmeasured_bytes": 0}
     reply.limit, reply.news, reply.tasks = order.record.limit_reached, order.record.news, order.tasks
     reply.tokens, reply.cost_usd = attempt.usage.total, cost / NANO
     transcripts.update_turn(db, order.record, reply=reply.model_dump(exclude_defaults=True), **measured)
@@ -63,14 +59,17 @@ def _after_failure(db: Db, order: Order, failure: Failure) -> Reply | Hold:
     # A run that is under way can outlast a worker that was restarted without its key.
     if kind == "account" or (kind == "keyless" and not order.scope.run.spent):
         ledger.close(db, ledger.get(db, order.turn.run), "failed", failure.reason)
-        return Reply(stop="closed")
+        return Reply(stop="closed", reason=failure.reason)
     if kind in ("request", "transcript"):
         return Reply(stop="failed", reason=failure.reason)
 
     since = record.failing_since or time.time()
     wait = outages.wait_out(db, order.scope, order.call.model, failure, since, record.failures)
-    transcripts.update_turn(db, record, failures=record.failures + 1, failing_since=since)
-    return wait if isinstance(wait, Hold) else Reply(stop="failed", reason=wait)
+    if not isinstance(wait, Hold):
+        return Reply(stop="failed", reason=wait)
+    not_before = time.time() + (wait.seconds or 0)
+    transcripts.update_turn(db, record, failures=record.failures + 1, failing_since=since, not_before=not_before)
+    return wait
 
 
 def _read_reply(db: Db, order: Order, attempt: Attempt) -> tuple[Reply, list[Block], bool]:

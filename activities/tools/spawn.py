@@ -37,6 +37,7 @@ class Spawn(DelegationTool):
         lines = [f"Started {count(len(own), 'task')}."]
         for child in repeats:
             lines.append(f"{one_line(child.label)} repeats a task, and does not run again.")
+            lines += ["To try it afresh, give it a new label."] * (child.status == "failed")
             lines += [shown_result(team.db, team.scope, child)] * child.delivered
         limit = next((child.reason for child in own if child.reason == _full(team)), None)
         awaited = Wait(positions=[child.position for child in own + repeats])

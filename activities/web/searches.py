@@ -72,7 +72,7 @@ class Searches:
             "tools": [_TOOL],
             "messages": [{"role": "user", "content": query}],
         }
-        attempt = await self._streams.attempt(reserved, body, rehearsal=scope.run.options.rehearse)
+        attempt = await self._streams.attempt(scope, reserved, body)
         info = activity.info()
         setback = await self._store.write(
             _settle, scope, reserved, attempt, info.scheduled_time.timestamp(), info.attempt

@@ -13,7 +13,9 @@ app = typer.Typer()
 def steer(name: AgentName, text: Annotated[str, typer.Argument(help="What to tell it.")], json: Json = False) -> None:
     """Give an agent an instruction, which it reads at its next turn."""
     agent_id = wait(client().steer(name, text))
-    show_json({"id": agent_id}) if json else say(f"{agent_id} will read that at its next turn.")
+    show_json({"id": agent_id}) if json else say(
+        f"{agent_id} will read that at its next turn, unless a limit has made this one its last."
+    )
 
 
 @app.command()

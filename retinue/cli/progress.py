@@ -30,13 +30,16 @@ def summary_of(view: RunView) -> list[str]:
     lines.append(f"{view.coverage.capitalize()}. {view.bill}, {view.seconds:,.1f} s.")
     if view.citations.verified or view.citations.unverified:
         lines.append(f"Citations: {view.citations.verified:,} verified, {view.citations.unverified:,} not.")
+    if view.estimated_usd:
+        lines.append(f"{dollars(view.estimated_usd)} of the cost is an estimate, for calls that were lost or stopped.")
     if view.projected_usd is not None:
         lines.append(f"Projected cost of all the items: about {dollars(view.projected_usd)}.")
     lines += map(_approval_line, view.approvals)
     if view.output:
         lines.append(f"Files written: {view.output}")
     if view.status == "partial":
-        lines.append(f"`retinue retry {view.id}` redoes only what is not done.")
+        more = " Add --budget to give it more." * ("budget" in (view.reason or ""))
+        lines.append(f"`retinue retry {view.id}` redoes only what is not done.{more}")
     return list(
         filter(None, [*lines, REHEARSAL * view.rehearsal, view.warning, view.report and f"Report: {view.report}"])
     )

@@ -16,12 +16,9 @@ def find_agent(db: Db, name: str) -> ledger.Agent:
         raise BadInput(f"There is no run {one_line(head, 100)!r}. `retinue runs` lists them.")
     if not label or runs.latest_named(db, name):
         return ledger.get(db, run_id)
-    found = [
-        row
-        for row in ledger.tree(db, run_id)[1:]
-        if label.casefold() in (row.label.casefold(), row.id.removeprefix(run_id + "/"))
-        or (row.depth, str(row.position)) == (1, label)
-    ]
+    rows = ledger.tree(db, run_id)[1:]
+    found = [row for row in rows if label.casefold() in (row.label.casefold(), row.id.removeprefix(run_id + "/"))]
+    found = found or [row for row in rows if (row.depth, str(row.position)) == (1, label)]
     if len(found) != 1:
         number = "several agents" if found else "no agent"
         raise BadInput(

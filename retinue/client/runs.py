@@ -77,7 +77,10 @@ class Retinue:
         if run.status == "running":
             raise BadInput(f"{run.id} is still running. Wait for it, or cancel it first.")
         with self.store.reading() as db:
-            return jobs.load(db, run.revision), run.options.model_copy(update={"retry_of": run.id, "limit": None})
+            source = run
+            while source.map is None and source.options.retry_of:  # It ended before it had taken over any work.
+                source = runs.get(db, source.options.retry_of)
+            return jobs.load(db, run.revision), run.options.model_copy(update={"retry_of": source.id, "limit": None})
 
     async def status(self, name: str) -> RunView:
         return self._view(*await self._reconciled(self._run(name)))
@@ -136,6 +139,7 @@ class Retinue:
 
         if not text.strip() or len(text) > _MAX_NOTE:
             raise BadInput(f"A message needs from 1 to {_MAX_NOTE:,} characters.")
+        await self._reconciled(self._run(agent_id))
         with self.store.writing() as db:
             agent = lock_agent(db, agent_id)
             if not agent.open or agent.kind == "planned":

@@ -50,12 +50,17 @@ async def reconcile(client: Client, store: Store, run: Run) -> str | None:
     status: Status = "failed"
     with plain_errors():
         try:
-            state = (await handle.describe(rpc_timeout=RPC_TIMEOUT)).status
+            description = await handle.describe(rpc_timeout=RPC_TIMEOUT)
+            state = description.status
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
             state = None
         if state in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW):
+            for pending in description.raw_description.pending_activities:
+                failure = pending.last_failure
+                if pending.attempt > 5 and failure.application_failure_info.type not in ("", "Waiting"):
+                    return f"{pending.activity_type.name} keeps failing: {one_line(failure.message)}"
             unopened = run.map is None and age > _PICK_UP_SECONDS
             return "No worker has picked this run up. Start one with `retinue worker`." if unopened else None
         if state is None:

@@ -10,10 +10,10 @@ from typing import Literal
 from filelock import FileLock
 
 from retinue.engine.binary import temporal_binary
-from retinue.engine.state import EngineState, Process, code_fingerprint, credentials_fingerprint, is_alive, stop
+from retinue.engine.state import EngineState, Process, code_fingerprint, is_alive, stop
 from retinue.errors import RetinueError
 from retinue.processes import IMPORT_ROOT, module_command
-from retinue.settings import Settings, has_credentials
+from retinue.settings import Settings, credentials_fingerprint, has_credentials
 from retinue.store import runs
 from retinue.store.database import Store
 
@@ -63,7 +63,7 @@ def _stop_all(settings: Settings) -> bool:
 def _must_replace(settings: Settings, store: Store, state: EngineState, need: Need, say: Say) -> bool:
     if need == "restart":
         return True
-    other_key = has_credentials() and state.credentials != credentials_fingerprint(settings)
+    other_key = has_credentials() and state.credentials != credentials_fingerprint()
     if not other_key and state.code == code_fingerprint(settings):
         return False
     with store.reading() as db:
@@ -94,7 +94,7 @@ def _launch(settings: Settings, binary: Path) -> None:
     if not is_alive(state.server):
         state.port = state.ui_port = 0
     if not is_alive(state.worker):
-        state.code, state.credentials = code_fingerprint(settings), credentials_fingerprint(settings)
+        state.code, state.credentials = code_fingerprint(settings), credentials_fingerprint()
         state.has_key = has_credentials()
     state.write(settings)
     assert supervisor.stdin

@@ -1,6 +1,5 @@
 """What is known about the embedded engine's processes. It lives in one file under the home."""
 
-import hashlib
 import os
 import time
 from contextlib import suppress
@@ -10,7 +9,7 @@ import psutil
 from pydantic import BaseModel
 
 from retinue.processes import age_mark
-from retinue.settings import Settings
+from retinue.settings import Settings, fingerprint
 
 # A worker writes its process id to this file once it polls.
 READY_FILE_VARIABLE = "RETINUE_READY_FILE"
@@ -97,16 +96,6 @@ def code_fingerprint(settings: Settings) -> str:
     script = worker_script()
     folders = {Path(__file__).parents[1], script.with_name("workflows"), script.with_name("activities")}
     files = [script, *(path for folder in folders for path in folder.rglob("*.*") if path.suffix != ".pyc")]
-    return _fingerprint(
+    return fingerprint(
         [settings.database_url, settings.task_queue, *((path, path.stat().st_mtime_ns) for path in sorted(files))]
     )
-
-
-def credentials_fingerprint(settings: Settings) -> str:
-    """Stands for whose money a worker spends, and cannot be turned back into the key."""
-    anthropic = sorted((name, value) for name, value in os.environ.items() if name.startswith("ANTHROPIC_") and value)
-    return _fingerprint([anthropic, str(settings.home)])
-
-
-def _fingerprint(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

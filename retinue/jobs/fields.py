@@ -62,18 +62,20 @@ class Answer(BaseModel):
     problems: list[str] = []
 
 
-def read_answer(text: str, rules: dict[str, FieldRule]) -> Answer:
-    """Splits an answer into its prose and the valid values of its last fenced JSON object."""
+def read_answer(text: str, rules: dict[str, FieldRule], earlier: dict[str, Value]) -> Answer:
+    """Splits an answer into its prose and the valid values of its last fenced JSON object, over any `earlier` ones."""
     openings = list(_OPENING.finditer(text))
     if not openings:
-        return Answer(prose=text, problems=["there is no fenced JSON object"])
+        return Answer(
+            prose=text, values=earlier, problems=["there is no fenced JSON object"] * (len(earlier) < len(rules))
+        )
     try:
         given, end = json.JSONDecoder(strict=False).raw_decode(text, openings[-1].end())
     except (ValueError, RecursionError) as error:
-        return Answer(prose=text, problems=[f"the JSON is not valid ({one_line(str(error), 100)})"])
+        return Answer(prose=text, values=earlier, problems=[f"the JSON is not valid ({one_line(str(error), 100)})"])
     closing = _CLOSING.match(text, end)
     answer = Answer(prose=(text[: openings[-1].start()] + text[closing.end() if closing else end :]).strip())
-    folded = {key.strip().casefold(): value for key, value in given.items()}
+    folded = {key.strip().casefold(): value for values in (earlier, given) for key, value in values.items()}
     for name, rule in rules.items():
         try:
             answer.values[name] = rule.check(given[name] if name in given else folded[name.casefold()])

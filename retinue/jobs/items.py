@@ -5,7 +5,7 @@ import glob
 import io
 import os
 import re
-from contextlib import suppress
+from collections import Counter
 from itertools import islice
 from pathlib import Path
 
@@ -24,6 +24,10 @@ _PLACEHOLDER = re.compile(r"\{([^{}\n]{1,100})\}")
 class Item(BaseModel):
     label: str
     columns: dict[str, str] = {}
+    # A file that no agent may read.
+    withheld: bool = False
+    # Its whole row, where nothing else tells it from another item.
+    row: str = ""
 
     def fill(self, template: str) -> str:
         """The template with `{item}` and this row's columns filled in. Other braces stay as they are."""
@@ -31,7 +35,8 @@ class Item(BaseModel):
         used = {_key(name) for name in _PLACEHOLDER.findall(template)}
         text = _PLACEHOLDER.sub(lambda found: values.get(_key(found[1]), found[0]), template)
         named = any(values.get(name) == self.label for name in used)
-        return text if named else f"{text}\n\nDo this for one item only: {self.label}"
+        text = text if named else f"{text}\n\nDo this for one item only: {self.label}"
+        return f"{text}\n\nIts row in the list: {self.row}" if self.row else text
 
 
 def read_items(job: Job) -> list[Item]:
@@ -46,8 +51,11 @@ def read_items(job: Job) -> list[Item]:
         items, source = _from_glob(job.items, job.workspace), f"The glob {job.items.glob}"
     template = job.each or job.task
     names = {_key(name) for name in _PLACEHOLDER.findall(template)}
-    # Rows with one label are one item, unless the columns that `each` uses tell them apart.
-    unique = {(item.label, *(item.columns.get(name) for name in names)): item for item in items if item.label}
+    unique = {(item.label, *item.columns.values()): item for item in items if item.label}
+    alike = Counter(briefed := [(item.label, *map(item.columns.get, names)) for item in unique.values()])
+    for item, key in zip(unique.values(), briefed, strict=True):
+        if alike[key] > 1:
+            item.row = ", ".join(f"{name}: {cell}" for name, cell in item.columns.items())
     if not unique:
         raise BadInput(f"{source} gives no items. Add some, or remove `items`.")
     if len(items) > MAX_ITEMS:
@@ -79,9 +87,15 @@ def _from_glob(source: ItemSource, folder: Path | None) -> list[Item]:
             raise BadInput(
                 f"The item {match} is outside the workspace {workspace.root}. Correct `glob` or `workspace`."
             )
-        with suppress(BadInput):  # Ignored files and secrets are no items.
-            workspace.find(str(path))
-            items.append(Item(label=os.fsencode(workspace.name(path)).decode(errors="replace")))
+        # A file that cannot be read is a gap to report. All that is in an ignored folder is left out with the folder.
+        if workspace.shows(workspace.name(path.parent)):
+            items.append(item := Item(label=os.fsencode(workspace.name(path)).decode(errors="replace")))
+            try:
+                workspace.find(str(path))
+            except BadInput:
+                item.withheld = True
+                if path.is_dir():
+                    items.pop()
         if len(items) > MAX_ITEMS:
             break
     return sorted(items, key=lambda item: item.label)

@@ -17,6 +17,7 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
     | dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\\`", "")
 )
+_ENTITY = re.compile(r"&#?\w{1,12};")
 _EMPHASIS = re.compile(r"\*+(?!\d)|(?<![\d*])\*+")
 _LINK = re.compile(r"\[([^\[\]]{0,500})\]\((?:[^()\s]|\([^()\s]*\)){1,2000}\)")
 _BROKEN_WORD = re.compile(r"(?<=[^\W\d])[-\u2010] ?\n *(?=[^\W\d])")
@@ -69,5 +70,7 @@ def _readings(snapshot: str) -> set[str]:
 
 
 def _normal(text: str) -> str:
-    text = unicodedata.normalize("NFKC", html.unescape(text)).translate(_TYPOGRAPHY)
+    text = unicodedata.normalize("NFKC", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)).translate(
+        _TYPOGRAPHY
+    )
     return " ".join(_EMPHASIS.sub("", text).casefold().split())

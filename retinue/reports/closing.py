@@ -72,6 +72,7 @@ def _verdict(root: Agent, rest: list[Agent]) -> tuple[RunStatus, str | None]:
         return "partial", root.reason
     if not gaps:
         return "done", None
+    gaps = [agent for agent in gaps if agent.listed] or gaps
     first = gaps[0]
     others = f", and {len(gaps) - 1:,} more did not finish" * (len(gaps) > 1)
     return (

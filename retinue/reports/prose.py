@@ -10,7 +10,7 @@ from markdown_it.token import Token
 from pydantic import BaseModel
 
 from retinue.files.names import is_url
-from retinue.text import printable
+from retinue.text import markdown_text, printable
 
 
 class Citation(BaseModel):
@@ -47,7 +47,10 @@ def as_markdown(text: str, verdict: Verdict, *, under: int) -> str:
     from mdformat.renderer import MDRenderer
 
     options = {"mdformat": {"number": True, "compact_tables": True}, "parser_extension": [PARSER_EXTENSIONS["tables"]]}
-    return MDRenderer().render(checked(text, verdict, under), options, {}).strip()
+    try:
+        return MDRenderer().render(checked(text, verdict, under), options, {}).strip()
+    except RecursionError:  # Emphasis that is nested hundreds deep.
+        return "\n\n".join(markdown_text(line, len(line)) for line in text.splitlines() if line.strip())
 
 
 def checked(text: str, verdict: Verdict, under: int) -> list[Token]:

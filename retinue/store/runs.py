@@ -7,11 +7,12 @@ import sqlalchemy as sa
 from pydantic import BaseModel, TypeAdapter
 
 from retinue.contracts.messages import RunStatus
+from retinue.errors import BadInput
 from retinue.jobs.job import Job, Options
 from retinue.pricing import nano
 from retinue.store import ledger
 from retinue.store.database import Db
-from retinue.store.schema import runs
+from retinue.store.schema import jobs, runs
 
 
 class OwnTool(BaseModel):
@@ -45,6 +46,8 @@ class Run(BaseModel):
     budget: int
     spent: int = 0
     reserved: int = 0
+    # Of the results that the coordinator will have to read.
+    result_bytes: int = 0
     done_count: int = 0
     done_cost: int = 0
     started_at: float
@@ -97,6 +100,14 @@ def newest(db: Db, *, limit: int | None = None, only_open: bool = False) -> list
 
 
 def latest_named(db: Db, name: str) -> str | None:
-    query = sa.select(runs.c.id).where(runs.c.name == name).order_by(runs.c.started_at.desc()).limit(1)
-    run_id: str | None = db.scalar(query)
-    return run_id
+    """Refuses a name that recent runs of different job files share."""
+    query = (
+        sa.select(runs.c.id, jobs.c.origin).join(jobs, jobs.c.revision == runs.c.revision).where(runs.c.name == name)
+    )
+    latest = {
+        row.origin: row.id for row in reversed(db.execute(query.order_by(runs.c.started_at.desc()).limit(10)).all())
+    }
+    if len(latest) > 1:
+        choices = "; ".join(f"{run_id} for {origin}" for origin, run_id in latest.items())
+        raise BadInput(f"Several job files are called {name!r}. Give a run's id: {choices}.")
+    return next(iter(latest.values()), None)

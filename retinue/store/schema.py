@@ -54,6 +54,7 @@ runs = Table(
     Column("budget", BigInteger, nullable=False),
     Column("spent", BigInteger, nullable=False),
     Column("reserved", BigInteger, nullable=False),
+    Column("result_bytes", BigInteger, nullable=False),
     Column("done_count", Integer, nullable=False),
     Column("done_cost", BigInteger, nullable=False),
     Column("started_at", Double, nullable=False, index=True),
@@ -104,6 +105,7 @@ turns = Table(
     Column("unmeasured_bytes", Integer, nullable=False),
     Column("failures", Integer, nullable=False),
     Column("failing_since", Double),
+    Column("not_before", Double),
     Column("reply", JSON),
 )
 
@@ -200,6 +202,7 @@ calls = Table(
     Column("web_searches", Integer, nullable=False),
     Column("holder", Text),
     Column("lease_until", Double),
+    Column("if_lost", BigInteger),
     Column("started_at", Double, nullable=False),
     Column("ended_at", Double),
     Index("ix_calls_run_state", "run_id", "state"),

@@ -1,12 +1,12 @@
 """The bill. Each attempt reserves its worst case before it starts, and is settled after.
 
-A reservation is a lease. If its holder dies, the attempt stays on the bill at its worst case, marked as an estimate.
-Every function that changes an amount needs the run to be locked.
+A reservation is a lease. If its holder dies, the attempt stays on the bill as an estimate: the most that it can have
+cost by then, or its worst case if that is not known. Every function that changes an amount needs the run to be locked.
 """
 
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Literal
 
 import sqlalchemy as sa
@@ -31,6 +31,7 @@ class Call(Usage):
     cost: int
     holder: str | None = None
     lease_until: float | None = None
+    if_lost: int | None = None
     started_at: float
     ended_at: float | None = None
 
@@ -94,9 +95,10 @@ def settle(db: Db, call: Call, usage: Usage, cost: int, state: State = "settled"
     db.execute(_CHARGE_AGENT, {"agent": call.agent_id, "more_cost": cost - spent, "more_tokens": usage.total - tokens})
 
 
-def renew(db: Db, call_ids: Sequence[str]) -> None:
-    held = sa.update(calls).where(calls.c.id.in_(call_ids), calls.c.state == "reserved")
-    db.execute(held.values(lease_until=time.time() + LEASE_SECONDS))
+def renew(db: Db, costs_if_lost: Mapping[str, int | None]) -> None:
+    until = time.time() + LEASE_SECONDS
+    rows = [{"call": call, "if_lost": cost, "lease_until": until} for call, cost in costs_if_lost.items()]
+    db.execute(_UPDATE.where(calls.c.state == "reserved"), rows)
 
 
 def in_flight(db: Db, run_id: str, *, give_up: bool = False) -> list[Call]:
@@ -105,7 +107,7 @@ def in_flight(db: Db, run_id: str, *, give_up: bool = False) -> list[Call]:
     live = []
     for call in [Call.model_validate(row) for row in rows]:
         if give_up or (call.lease_until or 0) < time.time() or has_died(call.holder or ""):
-            settle(db, call, Usage(), call.cost, "estimated")
+            settle(db, call, Usage(), min(call.cost, call.if_lost or call.cost), "estimated")
         else:
             live.append(call)
     return live

@@ -53,7 +53,12 @@ class TurnRecord(BaseModel):
     unmeasured_bytes: int = 0
     failures: int = 0
     failing_since: float | None = None
+    not_before: float | None = None
     reply: Reply | None = None
+
+    @property
+    def ends_chapter(self) -> bool:
+        return self.reply is not None and self.reply.stop == "handover"
 
 
 @dataclass(frozen=True)

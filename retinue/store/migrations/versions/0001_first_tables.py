@@ -71,6 +71,7 @@ def upgrade() -> None:
         sa.Column("web_searches", sa.Integer(), nullable=False),
         sa.Column("holder", sa.Text(), nullable=True),
         sa.Column("lease_until", sa.Double(), nullable=True),
+        sa.Column("if_lost", sa.BigInteger(), nullable=True),
         sa.Column("started_at", sa.Double(), nullable=False),
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
@@ -157,6 +158,7 @@ def upgrade() -> None:
         sa.Column("budget", sa.BigInteger(), nullable=False),
         sa.Column("spent", sa.BigInteger(), nullable=False),
         sa.Column("reserved", sa.BigInteger(), nullable=False),
+        sa.Column("result_bytes", sa.BigInteger(), nullable=False),
         sa.Column("done_count", sa.Integer(), nullable=False),
         sa.Column("done_cost", sa.BigInteger(), nullable=False),
         sa.Column("started_at", sa.Double(), nullable=False),
@@ -185,6 +187,7 @@ def upgrade() -> None:
         sa.Column("unmeasured_bytes", sa.Integer(), nullable=False),
         sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("failing_since", sa.Double(), nullable=True),
+        sa.Column("not_before", sa.Double(), nullable=True),
         sa.Column("reply", sa.JSON(), nullable=True),
         sa.PrimaryKeyConstraint("agent_id", "number"),
     )
