@@ -20,6 +20,7 @@ _TYPOGRAPHY = str.maketrans(
 _ENTITY = re.compile(r"&#?\w{1,12};")
 _EMPHASIS = re.compile(r"\*+(?!\d)|(?<![\d*])\*+")
 _LINK = re.compile(r"\[([^\[\]]{0,500})\]\((?:[^()\s]|\([^()\s]*\)){1,2000}\)")
+_QUOTED_LINE = re.compile(r"^ {0,12}(?:> ?)+", re.MULTILINE)
 _BROKEN_WORD = re.compile(r"(?<=[^\W\d])[-\u2010] ?\n *(?=[^\W\d])")
 _NUMBER_GOES_ON = re.compile(r"[.,]?\d")
 _NUMBER_BEGAN = re.compile(r"\d[.,]?$")
@@ -64,8 +65,9 @@ def _holds(text: str, quote: str) -> bool:
 
 
 def _readings(snapshot: str) -> set[str]:
-    """The text as it was extracted, and as a person reads it: without link targets, and with broken words joined."""
+    """The text as it was extracted, and as a person reads it: without markup, and with broken words joined."""
     unlinked = _LINK.sub(r"\1", snapshot) if "](" in snapshot else snapshot
+    unlinked = _QUOTED_LINE.sub("", unlinked)
     return {_normal(text) for text in {snapshot, unlinked, *(_BROKEN_WORD.sub(joint, unlinked) for joint in ("", "-"))}}
 
 

@@ -26,7 +26,8 @@ Verdict = Callable[[str, str], Citation]
 
 # A citation as models write it: with spaces in its path, or with quotation marks or bars in its quote.
 _LOOSE_CITATION = re.compile(
-    r"""\]\( <?((?:(?!\]\()[^\n"“<>]){1,1000}?)>? [ ]["“] ((?:\\.|(?!\n\n)[^\\]){1,2000}?) ["”]\)""",
+    r"""\]\( <?((?:(?!\]\()[^\n"“<>]){1,1000}?)>? [ ](?:"|(“))
+    ((?:\\.|(?!\n\n)[^\\]){1,2000}?) (?(2)”|")\)""",
     re.VERBOSE | re.DOTALL,
 )
 
@@ -92,7 +93,7 @@ def _parse(text: str) -> list[Token]:
 
 
 def _tightened(found: re.Match[str]) -> str:
-    title = re.sub(r'(\\.)|["|`]', lambda mark: mark[1] or "\\" + mark[0], " ".join(found[2].split()))
+    title = re.sub(r'(\\.)|["|`]', lambda mark: mark[1] or "\\" + mark[0], " ".join(found[3].split()))
     return f'](<{found[1].strip()}> "{title}")'
 
 
