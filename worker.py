@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
@@ -14,6 +15,7 @@ from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.bookkeeping import Bookkeeping
+from activities.delivering import Deliveries
 from activities.external.mcp_servers import McpServers
 from activities.external.toolbox import Toolbox
 from activities.interceptor import BEAT_SECONDS, Attendant
@@ -21,6 +23,7 @@ from activities.model.api import Api
 from activities.model.calling import ModelCalls
 from activities.model.streams import Streams
 from activities.once import Once
+from activities.reuse import Reuse
 from activities.tools.running import ToolCalls
 from activities.web.pages import Pages
 from activities.web.searches import Searches
@@ -31,19 +34,20 @@ from retinue.logs import configure_logs
 from retinue.settings import Settings, has_credentials
 from retinue.store.database import Store
 from workflows.coordinator import Coordinator
+from workflows.delivery import Delivery
 from workflows.sub_agent import SubAgent
 
-WORKFLOWS = [Coordinator, SubAgent]
+WORKFLOWS = [Coordinator, SubAgent, Delivery]
 # These hold no state, so the sandbox need not import them afresh for each workflow. It still checks what they call.
 SANDBOX = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("retinue", "workflows"))
 
 
-def build(client: Client, queue: str, books: Bookkeeping, model: ModelCalls, tools: ToolCalls) -> Worker:
+def build(client: Client, queue: str, activities: list[Callable[..., object]]) -> Worker:
     return Worker(
         client,
         task_queue=queue,
         workflows=WORKFLOWS,
-        activities=[books.open_run, books.next_tasks, books.settle, books.close_run, model.call_model, tools.call_tool],
+        activities=activities,
         interceptors=[Attendant()],
         workflow_runner=SANDBOX,
         max_concurrent_activities=500,
@@ -60,13 +64,16 @@ async def serve(settings: Settings) -> None:
     streams, once, servers = Streams(store, Api()), Once(store), McpServers()
     toolbox, model = Toolbox(once, servers), ModelCalls(store, streams, settings.home)
     tools = ToolCalls(store, settings.home, Pages(store, once), Searches(store, once, streams), toolbox)
+    books = Bookkeeping(store, settings.home, toolbox, Reuse(store, tools))
+    activities: list[Callable[..., object]] = [books.open_run, books.next_tasks, books.settle, books.close_run]
+    activities += [model.call_model, tools.call_tool, Deliveries(store).deliver]
     # File tools can sit for a minute on a bad document, and must not keep other work from a thread.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64))
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with asyncio.TaskGroup() as tasks:
         watching = tasks.create_task(streams.watch())
-        async with build(client, settings.task_queue, Bookkeeping(store, settings.home, toolbox), model, tools):
+        async with build(client, settings.task_queue, activities):
             log.info("worker ready", queue=settings.task_queue, pid=os.getpid(), api_key=has_credentials())
             if ready_file := os.environ.get(READY_FILE_VARIABLE):
                 await asyncio.to_thread(Path(ready_file).write_text, str(os.getpid()))

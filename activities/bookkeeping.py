@@ -9,6 +9,8 @@ from temporalio.exceptions import ApplicationError
 from activities import endings, opening
 from activities.external.toolbox import Toolbox
 from activities.holding import Hold
+from activities.reuse import Reuse
+from retinue.client import signals
 from retinue.contracts import names
 from retinue.contracts.messages import AgentState, Ending, Outcome, QueuedTask, RunInput, RunResult, TaskPage, TaskQuery
 from retinue.errors import BadInput
@@ -22,21 +24,26 @@ log = structlog.get_logger()
 
 
 class Bookkeeping:
-    def __init__(self, store: Store, home: Path, toolbox: Toolbox) -> None:
-        self._store, self._home, self._toolbox = store, home, toolbox
+    def __init__(self, store: Store, home: Path, toolbox: Toolbox, reuse: Reuse) -> None:
+        self._store, self._home, self._toolbox, self._reuse = store, home, toolbox, reuse
 
     @activity.defn(name=names.OPEN_RUN)
     async def open_run(self, start: RunInput) -> AgentState:
-        run_id, scope = activity.info().workflow_id or "", None
+        run_id = activity.info().workflow_id or ""
         try:
             scope = await self._store.write(opening.register, run_id, start)
-            found = await opening.survey(scope, self._home, self._toolbox)
-            state = await self._store.write(opening.open_run, run_id, found)
-        except Exception as error:
+        except BadInput as error:
+            raise ApplicationError(str(error), non_retryable=True) from None
+        try:
+            if scope.run.map is None:
+                await self._store.write(
+                    opening.open_run, run_id, await opening.survey(scope, self._home, self._toolbox)
+                )
+            await self._reuse.apply(run_id)
+        except Exception as error:  # The run then ends as any failed one does, with a report and its deliveries.
             reason = str(error) if isinstance(error, BadInput) else _own_fault(error)
-            if scope:
-                await self._store.write(closing.abandon, run_id, "failed", reason)
-            raise ApplicationError(reason, non_retryable=True) from None
+            await self._store.write(endings.settle, Ending(run=run_id, agent=run_id, status="failed", reason=reason))
+        state = await self._store.read(opening.first_state, run_id)
         log.info("run opened", job=start.job, tasks=state.tasks)
         return state
 
@@ -59,6 +66,11 @@ class Bookkeeping:
         result = await self._store.write(_close_run, ending.run)
         if isinstance(result, Hold):
             raise result.error()
+        run = await self._store.read(runs.get, ending.run)
+        if run.options.schedule and closing.PAUSED in (run.notice or ""):
+            await signals.pause_schedule(
+                activity.client(), run.options.schedule, one_line(f"{closing.PAUSED} {run.reason}", 300)
+            )
         log.info("run closed", status=result.status, cost_usd=result.cost_usd)
         return result
 

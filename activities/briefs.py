@@ -14,11 +14,14 @@ from retinue.errors import BadInput
 from retinue.files.workspace import Workspace
 from retinue.jobs.agent_files import FILE_TOOLS, GIT_TOOLS
 from retinue.jobs.fields import FieldRule
-from retinue.store import blobs
+from retinue.reports.prose import plain_text
+from retinue.settings import fingerprint
+from retinue.store import blobs, series
 from retinue.store.database import Db
-from retinue.store.ledger import Task
+from retinue.store.ledger import Agent, Task
+from retinue.store.links import urls_in
 from retinue.store.transcripts import Entry, Setup
-from retinue.text import one_line
+from retinue.text import clip, day, one_line
 
 _MAP_FILES = 40
 _CHANGED_FILES = 200
@@ -89,12 +92,37 @@ def brief_for(db: Db, scope: Scope, task: Task, own_map: str | None, turn: int) 
         common.append(tagged("workspace", blobs.get(db, scope.run.map)))
     if scope.run.repository and (sees_files or any(tool in GIT_TOOLS for tool in task.tools)):
         common.append(tagged("repository", blobs.get(db, scope.run.repository)))
-    if "web_search" in task.tools:
+    if "web_search" in task.tools and not _may_be_reused(scope, task):
         common.append(notice("date", today=todays_date(scope)))
     if scope.fields:
         common.append(notice("fields", fields=field_list(scope.fields)))
     shared = ["\n\n".join(common), task.context and tagged("context", task.context)]
     return [*(Entry(turn, "shared", text) for text in shared if text), Entry(turn, "brief", "\n\n".join(own))]
+
+
+def last_answer(db: Db, scope: Scope, turn: int) -> list[Entry]:
+    """For a coordinator. It is clipped, and holds nothing of the runs before, so it does not grow with the series."""
+    earlier = series.get(db, scope.run.series)
+    if scope.agent.depth or not (scope.run.options.in_series and earlier.answer and earlier.last_at):
+        return []
+    lead = notice("last_answer" if scope.job.items is None else "last_answer_items", day=day(earlier.last_at))
+    answer = clip(plain_text(blobs.get(db, earlier.answer)), result_size(scope))
+    return [Entry(turn, "brief", f"{lead}\n{tagged('last_answer', answer)}")]
+
+
+def reuse_key(scope: Scope, setup: Setup, brief: list[Entry], children: list[Agent]) -> str:
+    """Stands for all that an agent is told before it calls a tool."""
+    told = [scope.job.task, str(scope.job.workspace), setup.model_dump_json(), *(entry.text for entry in brief)]
+    return fingerprint([told, [(child.label, child.result, child.fields) for child in children if child.listed]])
+
+
+def _may_be_reused(scope: Scope, task: Task) -> bool:
+    """Such an agent is not told the date, or no result of it would stand the next day. It can ask `today`."""
+    job = scope.job
+    if job.items is None or not job.reuse or scope.run.options.solo:
+        return False
+    given_sources = job.workspace or any(urls_in(f"{job.context} {task.text}", bare=True))
+    return scope.agent.depth == 0 or (task.item is not None and bool(given_sources))
 
 
 def field_list(fields: dict[str, FieldRule]) -> str:

@@ -16,10 +16,11 @@ from retinue.jobs.items import Item
 from retinue.jobs.job import ItemSource, Options
 from retinue.jobs.job_file import check_job
 from retinue.pricing import model_id
+from retinue.reports.report import Report
 from retinue.store import blobs, inbox, jobs, ledger, links, outputs, runs, sources
 from retinue.store.database import Db
 from retinue.store.ledger import Agent, Task
-from retinue.text import count, one_line
+from retinue.text import clip, count, one_line
 
 WITHHELD = "it is ignored, may hold secrets, or links out of the workspace"
 
@@ -37,11 +38,13 @@ class Survey:
 def register(db: Db, run_id: str, start: RunInput) -> Scope:
     """The starter has made the row already. A schedule or the web UI has not."""
     if run := runs.find(db, run_id):
-        if run.status != "running" or run.name != start.job:
+        if run.status != "running" or jobs.load(db, run.revision).job.name != start.job:
             raise BadInput(f"The run {run_id} exists already. Start the workflow with a new id.")
     else:
         revision = jobs.find(db, start.job, start.revision)
-        runs.create(db, run_id, revision, jobs.load(db, revision).job, Options(rehearse=start.rehearse))
+        runs.create(
+            db, run_id, revision, jobs.load(db, revision), Options(rehearse=start.rehearse, schedule=start.schedule)
+        )
     return Scope.read(db, run_id, run_id)
 
 
@@ -55,16 +58,20 @@ async def survey(scope: Scope, home: Path, toolbox: Toolbox) -> Survey:
     return Survey(items, listing, repository, await toolbox.discover(scope))
 
 
-def open_run(db: Db, run_id: str, found: Survey) -> AgentState:
+def open_run(db: Db, run_id: str, found: Survey) -> None:
     scope = Scope.read(db, run_id, run_id, lock=True)
-    job, solo = scope.job, scope.run.options.solo
     if scope.run.map is None and scope.agent.open:
         own_tools = runs.OWN_TOOLS.dump_json(found.own_tools).decode() if found.own_tools else None
         texts = {"map": found.map, "repository": found.repository, "own_tools": own_tools}
         runs.update(db, run_id, **{name: blobs.put(db, text) for name, text in texts.items() if text is not None})
         _fill_ledger(db, Scope.read(db, run_id, run_id), found.items)
-        if job.web:
+        if scope.job.web:
             links.allow(db, run_id, _given_urls(scope, found.items))
+
+
+def first_state(db: Db, run_id: str) -> AgentState:
+    scope = Scope.read(db, run_id, run_id)
+    job, solo = scope.job, scope.run.options.solo
     rules = Rules(concurrency=job.concurrency, max_turns=job.max_turns)
     if not solo:
         rules.own_calls, rules.own_files = job.delegate_after.calls, job.delegate_after.files
@@ -92,7 +99,10 @@ def _fill_ledger(db: Db, scope: Scope, items: list[Item]) -> None:
     job, options = scope.job, scope.run.options
     own = Task(text=job.task, model=model_id(job.model), tools=granted_tools(scope) + ["spawn"] * (not options.solo))
     paragraphs = [job.task]
-    if options.solo and items:
+    if options.question:
+        own.tools, own.context = ["search_saved", "read_saved"], _earlier_report(db, scope)
+        sources.copy(db, options.about[-1], scope.run.id)
+    elif options.solo and items:
         listed = "\n".join(f"- {item.fill(job.each) if job.each else item.label}" for item in items)
         paragraphs.append(notice("solo_items", items=listed))
         paragraphs += [notice("solo_fields", fields=field_list(job.fields))] * bool(job.fields)
@@ -108,6 +118,16 @@ def _fill_ledger(db: Db, scope: Scope, items: list[Item]) -> None:
             paragraphs.append(notice("delegated", tasks=count(delegated, "part")))
     own.text = "\n\n".join(paragraphs)
     ledger.update(db, scope.agent.id, task=blobs.put(db, own.model_dump_json()))
+
+
+def _earlier_report(db: Db, scope: Scope) -> str:
+    """Only the latest, so that a long line of follow-ups does not grow. The first can still be looked up."""
+    report = Report.load(db, runs.get(db, scope.run.options.about[-1]))
+    table = "\n".join(" | ".join(row) for row in report.table) if report.rows else ""
+    task, answer, table = (
+        clip(text, scope.room // share) for text, share in ((report.task, 60), (report.answer, 8), (table, 15))
+    )
+    return notice("follow_up", task=task, answer=answer, table=table).strip()
 
 
 def _list_items(scope: Scope, own: Task, items: list[Item]) -> tuple[list[Agent], list[Task]]:

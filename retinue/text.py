@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKUP = re.compile(r"[\\`*\[\]<>|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
@@ -50,3 +51,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     if near := difflib.get_close_matches(word.lower()[:100], names, n=1):
         return f"Did you mean {near[0]!r}?"
     return f"Choose from: {one_line(', '.join(names), 400)}." if names else "There are none."
+
+
+def day(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d}"

@@ -41,6 +41,8 @@ def serving_site():
                 self.end_headers()
                 self.wfile.write(body)
 
+        do_POST = do_GET
+
         def log_message(self, *_):
             pass
 

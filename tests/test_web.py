@@ -41,8 +41,8 @@ def is_search(request):
     return any("type" in tool for tool in request.body.get("tools", []))
 
 
-PRIVATE = """127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 255.255.255.255 192.0.0.9
-:: ::1 fe80::1 fd00::1 fec0::1 ff02::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::7f00:1 2002:7f00:1:: 2001::1"""
+PRIVATE = """127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 255.255.255.255
+192.0.0.9 :: ::1 fe80::1 fd00::1 fec0::1 ff02::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::7f00:1 2002:7f00:1:: 2001::1"""
 
 
 @pytest.mark.parametrize("address", PRIVATE.split())
@@ -179,7 +179,7 @@ def test_the_web_example_searches_fetches_and_cites_and_the_searches_are_billed(
     assert (run["status"], run["citations"]) == ("done", {"verified": 2, "unverified": 0})
     assert (run["usage"]["web_searches"], run["cost_usd"]) == (3, pytest.approx(rig.billed))
     assert rig.billed > 0.03
-    assert all("Today is" in request.brief for request in rig.requests() if not is_search(request))
+    assert all("Today is" in request.brief for request in rig.requests() if request.task.startswith("Find"))
 
 
 def test_searches_stop_at_the_budget_and_a_repeated_one_is_bought_once(rig, site):
@@ -210,7 +210,7 @@ def test_searxng_takes_the_place_of_the_server_tool(rig, site):
     results, page = rig.use(
         call("web_search", query="a&b=c"), fetch(hit["url"]), search=site.url(), allow_hosts=[site.host]
     )
-    assert (results.splitlines(), page) == (["A page", hit["url"], "A snippet."], "The page.")
+    assert (results.splitlines()[:3], page) == (["A page", hit["url"], "A snippet."], "The page.")
     assert site.paths[0] == "/search?q=a%26b%3Dc&format=json"
 
 

@@ -30,6 +30,14 @@ class Coordinator:
         if outcome is None:
             workflow.continue_as_new(start.model_copy(update={"resume": state}))
         result = await steps.close_run(Ending(run=state.run, agent=state.agent, status=outcome.status))
+        if result.deliveries:
+            await workflow.start_child_workflow(
+                names.DELIVERY,
+                result.deliveries,
+                id=f"{state.run}/delivery",
+                parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+                static_summary="deliver the report",
+            )
         if result.status == "failed":
             raise ApplicationError(result.reason or "failed", result, non_retryable=True)
         if result.status == "cancelled" and workflow.cancellation_reason() is not None:

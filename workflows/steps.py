@@ -12,6 +12,7 @@ from temporalio.exceptions import ActivityError, ApplicationError, FailureError,
 from retinue.contracts import names
 from retinue.contracts.messages import (
     AgentState,
+    DeliveryOrder,
     Ending,
     Outcome,
     Reply,
@@ -61,6 +62,10 @@ async def close_run(ending: Ending) -> RunResult:
     return await _record(names.CLOSE_RUN, ending, RunResult, "write the report")
 
 
+async def deliver(order: DeliveryOrder) -> str:
+    return await _call(names.DELIVER, order, str, f"destination {order.position + 1}")
+
+
 def cause_of(error: FailureError) -> str:
     cause = error.cause or error
     return one_line(cause.message if isinstance(cause, ApplicationError) else str(cause), 500)
@@ -82,7 +87,7 @@ async def _call(name: str, argument: BaseModel, result: type[T], summary: str) -
         argument,
         result_type=result,
         summary=one_line(summary, 90),
-        start_to_close_timeout=timedelta(hours=1),
+        start_to_close_timeout=timedelta(hours=6),
         heartbeat_timeout=_HEARTBEAT,
         retry_policy=RetryPolicy(
             initial_interval=timedelta(milliseconds=100),

@@ -17,7 +17,7 @@ from retinue.store import blobs
 from retinue.store.runs import OwnTool
 from retinue.text import suggestion
 
-_TAKEN = {*TOOLS, names.OPEN_RUN, names.CLOSE_RUN, names.CALL_MODEL, names.NEXT_TASKS, names.SETTLE}
+_TAKEN = {*TOOLS, names.OPEN_RUN, names.CLOSE_RUN, names.CALL_MODEL, names.NEXT_TASKS, names.SETTLE, names.DELIVER}
 _MAYBE_RAN = (
     "The worker stopped during this call, so it may or may not have taken effect, and it was not run again. "
     "Find out which before you repeat it."
@@ -45,16 +45,18 @@ class Toolbox:
                         },
                         server=server,
                         remote_name=found.name,
-                        safe=bool(hints and (hints.read_only_hint or hints.idempotent_hint)),
+                        safe=bool(hints and hints.idempotent_hint),
+                        read_only=bool(hints and hints.read_only_hint),
                     )
                 )
         for tool in tools:
             if tool.name in _TAKEN or tool.name != _api_name(tool.name):
                 raise BadInput(f"A tool cannot be called {tool.name}. Rename the function in {job.tools}.")
-            tool.safe = tool.safe or matches(job.safe_to_repeat, tool.name)
+            tool.read_only = tool.read_only or matches(job.read_only, tool.name)
+            tool.safe = tool.safe or tool.read_only or matches(job.safe_to_repeat, tool.name)
         known = [*TOOLS, *(tool.name for tool in tools)]
-        for key, listed in (("approve", job.approve), ("safe_to_repeat", job.safe_to_repeat)):
-            for name in listed:  # A slip here must not let a tool run unapproved.
+        for key in ("approve", "safe_to_repeat", "read_only"):
+            for name in getattr(job, key):  # A slip here must not let a tool run unapproved.
                 if not any(matches([name], tool) for tool in known):
                     raise BadInput(f"`{key}` names {name!r}, which is no tool of this job. {suggestion(name, known)}")
         return tools

@@ -136,7 +136,8 @@ def _draft(
     setup_bytes = byte_size(setup.model_dump_json()) if before is None or before.ends_chapter else 0
     if before is None:
         brief = briefs.brief_for(db, scope, ledger.task_of(db, scope.agent), own_map, turn.number)
-        draft = prompting.first_draft(turn, brief, setup_bytes)
+        draft = prompting.first_draft(turn, brief + briefs.last_answer(db, scope, turn.number), setup_bytes)
+        draft.reuse_key = briefs.reuse_key(scope, setup, brief, children) if all_ended else None
     else:
         draft = prompting.next_draft(db, scope, turn, before, children, setup_bytes)
     # The API must get a paused reply back with nothing after it.
@@ -181,5 +182,7 @@ def _seal(db: Db, draft: Draft) -> None:
     draft.record.unmeasured_bytes = draft.unmeasured_bytes
     transcripts.seal(db, draft.record, draft.prompt, draft.saved)
     ledger.mark_delivered(db, draft.delivered)
+    if draft.reuse_key:
+        ledger.update(db, draft.record.agent_id, reuse_key=draft.reuse_key)
     if draft.read_notes:
         inbox.mark_read(db, draft.record.agent_id)

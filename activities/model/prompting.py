@@ -29,6 +29,7 @@ class Draft:
     read_notes: bool = False
     # Results were cut short, because there is no money to read them whole.
     squeezed: bool = False
+    reuse_key: str | None = None
 
     def say(self, text: str) -> None:
         self.prompt.append(Entry(self.record.number, "text", text))

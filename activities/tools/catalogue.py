@@ -6,6 +6,7 @@ from functools import cache
 from activities.tools.cancel_agent import CancelAgent
 from activities.tools.git_tools import GitDiff, GitLog, GitShow
 from activities.tools.list_files import ListFiles
+from activities.tools.look_up import ReadSaved, SearchSaved
 from activities.tools.message_agent import MessageAgent
 from activities.tools.plan import Plan
 from activities.tools.read_file import ReadFile
@@ -34,12 +35,13 @@ _WORK: list[type[Tool]] = [
     Today,
 ]
 _DELEGATION: list[type[Tool]] = [Spawn, Plan, WaitFor, MessageAgent, CancelAgent, ReadResult]
-TOOLS = {tool.name: tool for tool in _WORK + _DELEGATION}
+_FOLLOW_UP: list[type[Tool]] = [SearchSaved, ReadSaved]
+TOOLS = {tool.name: tool for tool in _WORK + _DELEGATION + _FOLLOW_UP}
 
 
 def definitions(names: Sequence[str]) -> list[Block]:
     """`spawn` brings the other delegation tools with it."""
-    return [_definition(name) for name, tool in TOOLS.items() if ("spawn" if tool.delegation else name) in names]
+    return [_definition(name) for name, tool in TOOLS.items() if ("spawn" if tool in _DELEGATION else name) in names]
 
 
 def describe_call(call: Block) -> str:

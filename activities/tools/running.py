@@ -1,6 +1,5 @@
 """The tool activity. It is dynamic, so that each call runs under its tool's own name, which the web UI shows."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,10 +18,11 @@ from activities.web.searches import Searches
 from retinue.client import signals
 from retinue.contracts.messages import ToolCall, ToolResult
 from retinue.errors import BadInput
-from retinue.files.names import source_name
-from retinue.jobs.agent_files import matches
-from retinue.store import approvals, blobs, ledger, outputs, runs, sources, transcripts
+from retinue.jobs.agent_files import FILE_TOOLS, matches
+from retinue.settings import fingerprint
+from retinue.store import approvals, blobs, ledger, observations, outputs, runs, transcripts
 from retinue.store.database import Db, Store
+from retinue.store.observations import Observation
 from retinue.text import clip, one_line
 
 log = structlog.get_logger()
@@ -30,42 +30,59 @@ log = structlog.get_logger()
 
 class ToolCalls:
     def __init__(self, store: Store, home: Path, pages: Pages, searches: Searches, toolbox: Toolbox) -> None:
-        self._store, self._home, self._pages, self._searches, self._toolbox = store, home, pages, searches, toolbox
+        self._store, self.home, self._pages, self._searches, self._toolbox = store, home, pages, searches, toolbox
 
     @activity.defn(dynamic=True)
     async def call_tool(self, raw: Sequence[RawValue]) -> ToolResult:
         call: ToolCall = activity.payload_converter().from_payload(raw[0].payload, ToolCall)
         structlog.contextvars.bind_contextvars(run=call.run)
-        scope, name, arguments = await self._store.read(_read_call, call)
-        call.tool = name  # What runs is what the saved reply asked for, whoever scheduled the activity.
+        # What runs is what the saved reply asked for, whoever scheduled the activity.
+        scope, call.tool, arguments = await self._store.read(_read_call, call)
+        desk = self.desk(scope, call)
         try:
             if not scope.agent.open:
                 raise BadInput("This agent has ended.")
-            if matches(scope.job.approve, name) and not await self._store.write(_is_approved, scope, call, arguments):
+            if matches(scope.job.approve, call.tool) and not await self._store.write(
+                _is_approved, scope, call, arguments
+            ):
                 # It is looked at again now and then, in case the signal that follows a decision is lost.
                 seconds = min(max(scope.seconds_left, 1), max(600, scope.job.max_time.total_seconds() / 100))
                 return ToolResult(text="waiting for approval", pending=True, recheck_seconds=seconds)
-            result = await self._run(Desk(scope, self._home, call, self._pages, self._searches), arguments)
+            if call.tool in TOOLS and TOOLS[call.tool].delegation:
+                result = await self._delegate(desk, arguments)
+            else:
+                result = await self._store.write(_save_work, desk, arguments, await self._work(desk, arguments))
         except ApplicationError:  # A wait.
             raise
         except Exception as error:
-            result = await self._store.write(_save, call, _explained(error), True)
-        result.digest = blobs.digest_of(json.dumps([name, arguments, result.digest], sort_keys=True))[:8]
-        log.info("tool call", tool=name, turn=call.turn, error=result.error)
+            result = await self._store.write(_save, desk, arguments, _explained(error), error)
+        log.info("tool call", tool=call.tool, turn=call.turn, error=result.error)
         return result
 
-    async def _run(self, desk: Desk, arguments: object) -> ToolResult:
-        scope, call = desk.scope, desk.call
-        if own := scope.own_tools.get(call.tool):
-            desk.read[own.name] = whole = await self._toolbox.call(scope, call, own, arguments)
-            text = clip(whole, scope.page_size)
-            text += f"\n[Cut at {len(text)} of {len(whole)} characters. Ask for less.]" * (len(text) < len(whole))
-            return await self._store.write(_save_work, desk, text)
-        tool = TOOLS[call.tool].model_validate(arguments)
-        if isinstance(tool, WorkTool):
-            return await self._store.write(_save_work, desk, await tool.use(desk))
-        assert isinstance(tool, DelegationTool)
-        effect, result = await self._store.write(_delegate, call, tool)
+    def desk(self, scope: Scope, call: ToolCall) -> Desk:
+        return Desk(scope, self.home, call, self._pages, self._searches)
+
+    async def answers_alike(self, desk: Desk, earlier: Observation) -> bool:
+        """Makes an earlier run's call again, outside any transcript."""
+        if not _is_repeatable(desk):  # The job may have changed since.
+            return False
+        try:
+            text, failed = await self._work(desk, earlier.arguments), False
+        except Exception as error:
+            text, failed = _explained(error), True
+        return (blobs.digest_of(text), failed) == (earlier.answer, earlier.failed)
+
+    async def _work(self, desk: Desk, arguments: object) -> str:
+        if own := desk.scope.own_tools.get(desk.call.tool):
+            desk.read[own.name] = whole = await self._toolbox.call(desk.scope, desk.call, own, arguments)
+            text = clip(whole, desk.scope.page_size)
+            return text + f"\n[Cut at {len(text)} of {len(whole)} characters. Ask for less.]" * (len(text) < len(whole))
+        tool = TOOLS[desk.call.tool].model_validate(arguments)
+        assert isinstance(tool, WorkTool)
+        return await tool.use(desk)
+
+    async def _delegate(self, desk: Desk, arguments: object) -> ToolResult:
+        effect, result = await self._store.write(_delegate, desk, arguments)
         try:
             if effect.wake:
                 await signals.wake(activity.client(), effect.wake)
@@ -77,7 +94,7 @@ class ToolCalls:
 
 
 def _explained(error: Exception) -> str:
-    if isinstance(error, BadInput):
+    if isinstance(error, BadInput | ApplicationError):
         return str(error)
     if isinstance(error, ValidationError):
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5])
@@ -107,26 +124,50 @@ def _is_approved(db: Db, scope: Scope, call: ToolCall, arguments: object) -> boo
     return approval.state == "approved"
 
 
-def _delegate(db: Db, call: ToolCall, tool: DelegationTool) -> tuple[Effect, ToolResult]:
+def _delegate(db: Db, desk: Desk, arguments: object) -> tuple[Effect, ToolResult]:
+    call, tool = desk.call, TOOLS[desk.call.tool].model_validate(arguments)
+    assert isinstance(tool, DelegationTool)
     scope = Scope.read(db, call.run, call.agent, lock=True)
     if not scope.agent.open:
         raise BadInput("This agent has ended.")
     team = Team(db, scope, ledger.children(db, call.agent), f"{call.turn}:{call.index}")
     effect = tool.run(team)
-    result = _save(db, call, effect.text, False)
+    result = _save(db, desk, arguments, effect.text)
     result.tasks, result.wait, result.limit = team.last_position, effect.wait, effect.limit
     return effect, result
 
 
-def _save_work(db: Db, desk: Desk, text: str) -> ToolResult:
+def _save_work(db: Db, desk: Desk, arguments: object, text: str) -> ToolResult:
     call = desk.call
     for path, content in desk.written.items():
         runs.lock(db, call.run)
         outputs.write(db, call.run, call.agent, path, content)
-    sources.add(db, call.run, {source_name(name, desk.scope.job.workspace): read for name, read in desk.read.items()})
-    return _save(db, call, text, False)
+    desk.save_sources(db)
+    return _save(db, desk, arguments, text)
 
 
-def _save(db: Db, call: ToolCall, text: str, error: bool) -> ToolResult:
-    transcripts.add_tool_output(db, call.agent, call.turn, call.index, text, error=error)
-    return ToolResult(text=one_line(text, 120), error=error, digest=blobs.digest_of(text))
+def _save(db: Db, desk: Desk, arguments: object, text: str, error: Exception | None = None) -> ToolResult:
+    call, scope = desk.call, desk.scope
+    transcripts.add_tool_output(db, call.agent, call.turn, call.index, text, error=bool(error))
+    # That a file is missing is a fact to check again. That a page could not be reached says nothing about the page.
+    is_fact = error is None or (call.tool in FILE_TOOLS and isinstance(error, BadInput))
+    seen = Observation(
+        agent_id=call.agent,
+        turn=call.turn,
+        call=call.index,
+        tool=call.tool,
+        arguments=arguments if _is_repeatable(desk) else fingerprint(arguments),
+        answer=blobs.digest_of(text),
+        failed=bool(error),
+        repeatable=is_fact and _is_repeatable(desk),
+    )
+    if scope.job.items is not None and scope.agent.depth <= 1 and not isinstance(error, ValidationError):
+        observations.add(db, seen)
+    return ToolResult(text=one_line(text, 120), error=seen.failed, digest=fingerprint([seen.subject, seen.answer])[:8])
+
+
+def _is_repeatable(desk: Desk) -> bool:
+    name, scope = desk.call.tool, desk.scope
+    if matches(scope.job.approve, name):
+        return False
+    return scope.own_tools[name].read_only if name in scope.own_tools else name in TOOLS and TOOLS[name].repeatable

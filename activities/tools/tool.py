@@ -12,8 +12,9 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from activities.scope import Scope
 from retinue.contracts.messages import ToolCall, Wait
 from retinue.errors import BadInput
+from retinue.files.names import source_name
 from retinue.files.workspace import Workspace
-from retinue.store import ledger
+from retinue.store import ledger, sources
 from retinue.store.database import Db
 from retinue.store.ledger import Agent
 from retinue.store.transcripts import Block
@@ -31,6 +32,8 @@ class Arguments(BaseModel):
 class Tool(Arguments):
     name: ClassVar[str]
     delegation: ClassVar[bool] = False
+    # Whether making a call again changes nothing, and shows if its answer still holds.
+    repeatable: ClassVar[bool] = False
 
     @classmethod
     def definition(cls) -> Block:
@@ -57,9 +60,15 @@ class Desk:
             raise BadInput("This job has no workspace.")
         return Workspace(self.scope.job.workspace, self.home)
 
+    def save_sources(self, db: Db) -> None:
+        named = {source_name(name, self.scope.job.workspace): text for name, text in self.read.items()}
+        sources.add(db, self.scope.run.id, named)
+
 
 class WorkTool(Tool):
     """It raises BadInput to give the model an error."""
+
+    repeatable = True
 
     @abstractmethod
     async def use(self, desk: Desk) -> str: ...

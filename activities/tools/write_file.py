@@ -13,6 +13,7 @@ class WriteFile(WorkTool):
     """Save a text file in the run's output folder. Use it only if the task asks for a file."""
 
     name = "write_file"
+    repeatable = False
     path: str
     content: str
 

@@ -37,17 +37,23 @@ def agents(
 @app.command()
 def up(
     restart: Annotated[bool, typer.Option("--restart", help="Replace the worker. Open runs carry on.")] = False,
+    foreground: Annotated[bool, typer.Option("--foreground", help="Stay until stopped, as a service does.")] = False,
     json: Json = False,
 ) -> None:
     """Start the embedded Temporal server and worker, or whichever of them has died."""
-    engine = _engine(restart=restart)
+    engine = _engine(restart=restart or foreground)
     assert engine.server
     assert engine.worker
     if json:
         pids = {"server_pid": engine.server.pid, "worker_pid": engine.worker.pid}
-        return show_json({"address": engine.address, "ui": engine.ui, **pids})
-    keyless = "" if engine.has_key else " The worker has no API key, so it can only rehearse."
-    return show(f"Temporal is at {engine.address}, and its web UI at {engine.ui}.{keyless}")
+        show_json({"address": engine.address, "ui": engine.ui, **pids})
+    else:
+        keyless = "" if engine.has_key else " The worker has no API key, so it can only rehearse."
+        show(f"Temporal is at {engine.address}, and its web UI at {engine.ui}.{keyless}")
+    if foreground:
+        from retinue.engine.control import stay_in_foreground
+
+        stay_in_foreground(Settings.from_environment())
 
 
 @app.command()

@@ -3,19 +3,16 @@
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from typing import Annotated, get_args
 
 import typer
 
-from retinue.cli.output import AgentName, Json, RunName, as_json, client, say, show, show_json, show_table, wait
+from retinue.cli.output import AgentName, Json, RunName, client, say, show, show_json, show_table, wait
 from retinue.errors import BadInput
+from retinue.reports.formats import Format, render
 from retinue.text import dollars, one_line
 
-if TYPE_CHECKING:
-    from retinue.reports.report import Report
-
 app = typer.Typer()
-Format = Literal["md", "html", "csv", "json"]
 
 
 @app.command()
@@ -62,24 +59,34 @@ def report(
     chosen = "json" if json else format or (output.suffix[1:].lower() if output else "md")
     if chosen not in get_args(Format):
         raise BadInput(f"{output} does not end in .md, .html, .csv or .json. Rename it, or add --format.")
-    text = _render(wait(client().report(name)), chosen).encode(errors="replace")
+    _emit(render(wait(client().report(name)), chosen), output)
+
+
+@app.command()
+def stats(
+    days: Annotated[int, typer.Option(min=1, max=36500, help="How many days back.")] = 30,
+    job: Annotated[str | None, typer.Option(help="One job's name.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page with plots.")] = None,
+    json: Json = False,
+) -> None:
+    """Show latency, tokens, cost, errors, cache hits and reuse, for each job and day."""
+    from retinue.reports.stats import render_stats, table_of
+
+    found = [day for day in client().stats(days) if job in (None, day.job)]
+    if html:
+        _emit(render_stats(found), html)
+    if json:
+        show_json(found)
+    elif not html:
+        show_table(table_of(found)) if found else say("There are no finished runs in that time, rehearsals aside.")
+
+
+def _emit(text: str, output: Path | None) -> None:
+    data = text.encode(errors="replace")
     try:
-        output.write_bytes(text) if output else sys.stdout.buffer.write(text)
+        output.write_bytes(data) if output else sys.stdout.buffer.write(data)
     except OSError as error:
-        raise BadInput(f"Cannot write {output or 'the report'}: {error.strerror}.") from None
-
-
-def _render(report: "Report", format: str) -> str:
-    from retinue.reports.markdown import render_markdown
-    from retinue.reports.spreadsheet import render_csv
-
-    if format == "html":
-        from retinue.reports.page import render_html
-
-        return render_html(report)
-    return (
-        render_markdown(report) if format == "md" else render_csv(report) if format == "csv" else as_json(report) + "\n"
-    )
+        raise BadInput(f"Cannot write {output or 'the output'}: {error.strerror}.") from None
 
 
 @app.command()

@@ -28,6 +28,12 @@ def cells_of(view: RunView, agent: AgentView) -> list[str]:
 def summary_of(view: RunView) -> list[str]:
     lines = [f"{view.id} is {view.status}{f': {view.reason}' * bool(view.reason)}".removesuffix(".") + "."]
     lines.append(f"{view.coverage.capitalize()}. {view.bill}, {view.seconds:,.1f} s.")
+    if view.changes:
+        lines.append(f"Since the last run: {view.change_counts}.")
+    lines.append(view.notice or "")
+    lines += (
+        f"Delivery to {each.target}: {each.state}{f' ({each.error})' * bool(each.error)}." for each in view.deliveries
+    )
     if view.citations.verified or view.citations.unverified:
         lines.append(f"Citations: {view.citations.verified:,} verified, {view.citations.unverified:,} not.")
     if view.estimated_usd:

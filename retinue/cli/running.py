@@ -27,13 +27,14 @@ def run(
     rehearse: Annotated[bool, typer.Option("--rehearse", help="Use a scripted model: no key and no cost.")] = False,
     limit: Annotated[int | None, typer.Option(help="Try this many items, and project the cost of all.")] = None,
     solo: Annotated[bool, typer.Option("--solo", help="One agent, with no delegation.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse nothing from earlier runs.")] = False,
     json: Json = False,
 ) -> None:
     """Run a job, and show its agents as they work."""
     from retinue.jobs.job_file import load_job
 
     folder = workspace.expanduser().resolve() if workspace else None
-    options = _options(budget=budget, workspace=folder, rehearse=rehearse, limit=limit, solo=solo)
+    options = _options(budget=budget, workspace=folder, rehearse=rehearse, limit=limit, solo=solo, fresh=fresh)
     revision = load_job(job)
     _start(client(), revision, options, detach=detach, json=json)
 
@@ -45,6 +46,20 @@ def retry(name: RunName, detach: Detach = False, budget: Budget = None, json: Js
     revision, options = wait(retinue.plan_retry(name))
     options = _options(**options.model_dump() | {"budget": budget or options.budget})
     _start(retinue, revision, options, detach=detach, json=json)
+
+
+@app.command()
+def ask(
+    name: RunName,
+    question: Annotated[str, typer.Argument(help="What to ask.")],
+    detach: Detach = False,
+    budget: Budget = None,
+    json: Json = False,
+) -> None:
+    """Ask a follow-up, to be answered from a finished run's report, results and sources."""
+    retinue = client()
+    revision, options = wait(retinue.plan_question(name, question))
+    _start(retinue, revision, _options(**options.model_dump() | {"budget": budget}), detach=detach, json=json)
 
 
 @app.command()

@@ -1,13 +1,16 @@
 """Commands for Temporal Schedules."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from retinue.cli.output import Json, client, say, show_json, show_table, wait
+from retinue.cli.output import Json, client, say, show, show_json, show_table, wait
+from retinue.text import count, dollars
 
 if TYPE_CHECKING:
+    from retinue.client.runs import Retinue
     from retinue.client.schedules import Action, ScheduleView
 
 app = typer.Typer(help="Run jobs on a schedule.", no_args_is_help=True)
@@ -25,8 +28,13 @@ def add(
     from retinue.jobs.job_file import load_job_file
 
     revision = load_job_file(job)
-    view = wait(schedules.add(client(), revision, rehearse=rehearse))
-    show_json(view) if json else _show([view])
+    view = wait(schedules.add(retinue := client(), revision, rehearse=rehearse))
+    if json:
+        show_json(view)
+    else:
+        _show([view])
+        show("Next runs: " + (", ".join(map(_local, view.next_runs)) or "none"))
+    _say_if_it_will_run(retinue)
 
 
 @app.command("list")
@@ -34,8 +42,9 @@ def list_(json: Json = False) -> None:
     """List the schedules."""
     from retinue.client import schedules
 
-    views = wait(schedules.listed(client()))
+    views = wait(schedules.listed(retinue := client()))
     show_json(views) if json else _show(views) if views else say("There are no schedules.")
+    _say_if_it_will_run(retinue)
 
 
 @app.command()
@@ -77,10 +86,26 @@ def _act(name: str, action: "Action", done: str, json: bool) -> None:
     show_json({"name": name, "action": action}) if json else say(done)
 
 
+def _say_if_it_will_run(retinue: "Retinue") -> None:
+    from retinue.client.connection import connect_if_running, staying_power
+
+    async def find_out() -> str:
+        return await staying_power(await connect_if_running(retinue.settings), retinue.settings)
+
+    say(wait(find_out()))
+
+
+def _local(moment: datetime) -> str:
+    return f"{moment.astimezone():%a %Y-%m-%d %H:%M %Z}"
+
+
 def _show(views: list["ScheduleView"]) -> None:
-    rows = [["name", "when", "next run", "last run"]]
+    rows = [["name", "when", "next run", "worst case a month", "last run"]]
     for view in views:
-        upcoming = f"{view.next_runs[0].astimezone():%Y-%m-%d %H:%M %Z}" if view.next_runs else "never"
-        when = view.when + " (rehearsal)" * view.rehearsal
-        rows.append([view.name, when, "paused" if view.paused else upcoming, view.last_run or ""])
+        upcoming = "paused" if view.paused else _local(view.next_runs[0]) if view.next_runs else "never"
+        worst = f"{dollars(view.worst_monthly_cost_usd)} in {count(view.runs_per_month, 'run')}"
+        rows.append([view.name, view.when + " (rehearsal)" * view.rehearsal, upcoming, worst, view.last_run or ""])
     show_table(rows)
+    for view in views:
+        if view.note:
+            show(f"{view.name}: {view.note}")

@@ -2,8 +2,11 @@
 
 import asyncio
 import os
+import time
 from datetime import timedelta
 
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
@@ -56,3 +59,20 @@ async def _connect(config: ClientConnectConfig) -> Client:
             f"Cannot reach Temporal at {config['target_host']}: {cause}. "
             "Check TEMPORAL_ADDRESS, or unset it to use the embedded engine."
         ) from None
+
+
+async def workers_polling(client: Client, settings: Settings) -> int:
+    request = DescribeTaskQueueRequest(namespace=client.namespace, task_queue=TaskQueue(name=settings.task_queue))
+    pollers = (await client.workflow_service.describe_task_queue(request, timeout=timedelta(seconds=5))).pollers
+    # A poll lasts a minute, and Temporal remembers a worker for five.
+    return sum(poller.last_access_time.seconds > time.time() - 75 for poller in pollers)
+
+
+async def staying_power(client: Client, settings: Settings) -> str:
+    """Whether schedules will fire, now and after a reboot."""
+    if external_config():
+        polled = await workers_polling(client, settings)
+        return "A worker is running." if polled else "No worker is running, so runs will wait. Start `retinue worker`."
+    if control.is_a_service(settings):
+        return "The engine is running under systemd, and will survive a reboot if its unit is enabled."
+    return "The engine is running, but will not survive a reboot. For that, run `retinue up --foreground` as a service."

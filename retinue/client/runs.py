@@ -6,6 +6,7 @@ import secrets
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable
+from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from retinue.client import copies
@@ -16,10 +17,11 @@ from retinue.jobs.job_file import check_job
 from retinue.pricing import model_id
 from retinue.reports import closing
 from retinue.reports.report import Report
+from retinue.reports.stats import DayStats, stats_of
 from retinue.reports.transcript import Transcript, transcript_of
 from retinue.reports.view import RunLine, RunView, view_of
 from retinue.settings import Settings, has_credentials
-from retinue.store import approvals, blobs, inbox, jobs, ledger, links, runs
+from retinue.store import approvals, deliveries, inbox, jobs, ledger, links, runs
 from retinue.store.database import Store
 from retinue.text import dollars, slug
 
@@ -28,6 +30,7 @@ if TYPE_CHECKING:  # Reading a finished run needs no Temporal, which is slow to 
 
 _RECONCILE_SECONDS = 2
 _CANCEL_SECONDS = 10
+_DELIVERY_SECONDS = 35
 _MAX_NOTE = 100_000
 
 
@@ -58,9 +61,9 @@ class Retinue:
         model = model_id(job.model) + " (rehearsed by a script)" * options.rehearse
         terms = f"Model {model}, budget {dollars(job.budget)}, workspace {job.workspace or 'none'}."
         client = await self.temporal(to_spend=not options.rehearse, terms=terms)
-        run_id = f"{slug(revision.job.name) or 'run'}-{time.strftime('%y%m%d-%H%M')}-{secrets.token_hex(3)}"
+        run_id = f"{slug(job.name) or 'run'}-{time.strftime('%y%m%d-%H%M')}-{secrets.token_hex(3)}"
         with self.store.writing() as db:
-            digest = runs.create(db, run_id, jobs.save(db, revision), revision.job, options).revision
+            digest = runs.create(db, run_id, jobs.save(db, revision), revision, options).revision
         arguments = start_arguments(self.settings, revision.job, digest, rehearse=options.rehearse)
         try:
             with plain_errors():
@@ -80,7 +83,25 @@ class Retinue:
             source = run
             while source.map is None and source.options.retry_of:  # It ended before it had taken over any work.
                 source = runs.get(db, source.options.retry_of)
-            return jobs.load(db, run.revision), run.options.model_copy(update={"retry_of": source.id, "limit": None})
+            return jobs.load(db, run.revision), run.options.model_copy(
+                update={"retry_of": source.id, "limit": None, "schedule": None}
+            )
+
+    async def plan_question(self, name: str, question: str) -> tuple[Revision, Options]:
+        """What `start` needs to answer a follow-up from a finished run's report, results and sources."""
+        if not question.strip():
+            raise BadInput("The question is empty.")
+        run = self._run((await self.report(name)).id)
+        about = [*run.options.about[:1], run.id]
+        with self.store.reading() as db:
+            return jobs.load(db, run.revision), Options(
+                question=question, about=about, solo=True, rehearse=run.options.rehearse
+            )
+
+    def stats(self, days: int) -> list[DayStats]:
+        first_day = datetime.combine(date.today() - timedelta(days=days - 1), datetime.min.time())
+        with self.store.reading() as db:
+            return stats_of(runs.newest(db, since=first_day.timestamp()))
 
     async def status(self, name: str) -> RunView:
         return self._view(*await self._reconciled(self._run(name)))
@@ -98,6 +119,9 @@ class Retinue:
                 drawn = time.monotonic() + max(0.25, 10 * (time.monotonic() - now))
             await asyncio.sleep(0.05)
             run = self._run(run.id)
+        # Whoever waits for a run expects to find it delivered, or to be told why not.
+        while time.time() < (run.ended_at or 0) + _DELIVERY_SECONDS and self._is_delivering(run.id):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
         yield self._view(run, None)
 
     async def wait(self, name: str) -> RunView:
@@ -121,10 +145,8 @@ class Retinue:
 
     async def report(self, name: str) -> Report:
         run, _ = await self._reconciled(self._run(name))
-        if run.report is None:
-            raise RetinueError(f"{run.id} is still running, so it has no report yet. `retinue watch` follows it.")
         with self.store.reading() as db:
-            report = Report.model_validate_json(blobs.get(db, run.report))
+            report = Report.load(db, run)
             report.report, report.output = copies.ensure(db, self.settings, run)
         return report
 
@@ -199,6 +221,10 @@ class Retinue:
             with self.store.writing() as db:
                 closing.abandon(db, agent.id, "cancelled", "cancelled by the user")
         return self._view(self._run(agent.run_id), None)
+
+    def _is_delivering(self, run_id: str) -> bool:
+        with self.store.reading() as db:
+            return any(delivery.state == "pending" for delivery in deliveries.of(db, run_id))
 
     def _run(self, name: str) -> runs.Run:
         with self.store.reading() as db:

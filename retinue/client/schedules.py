@@ -1,16 +1,20 @@
 """Jobs on Temporal Schedules. A schedule runs the revision that was saved when it was added."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 from temporalio import client as temporal
+from temporalio.api.workflowservice.v1 import ListScheduleMatchingTimesRequest
 from temporalio.service import RPCError, RPCStatusCode
 
+from retinue.client.clock_changes import amendments
 from retinue.client.runs import Retinue
 from retinue.client.workflows import plain_errors, start_arguments
 from retinue.contracts import names
@@ -18,10 +22,12 @@ from retinue.contracts.messages import RunInput
 from retinue.errors import BadInput, RetinueError
 from retinue.jobs.job import Options, Revision, Schedule
 from retinue.jobs.job_file import check_job
+from retinue.reports.closing import PAUSED
 from retinue.store import blobs, jobs, runs
 from retinue.text import one_line, slug
 
 _PREFIX = "retinue-"
+_MONTH, _MOST_RUNS = timedelta(days=31), 50_000
 _START_SECONDS = 10
 Action = Literal["pause", "resume", "remove"]
 
@@ -30,6 +36,10 @@ class ScheduleView(BaseModel):
     name: str
     when: str
     paused: bool
+    # Why it paused itself.
+    note: str | None
+    runs_per_month: int
+    worst_monthly_cost_usd: float
     rehearsal: bool
     next_runs: list[datetime]
     last_run: str | None
@@ -46,10 +56,12 @@ async def add(retinue: Retinue, revision: Revision, *, rehearse: bool = False) -
         digest = jobs.save(db, revision)
     schedule = temporal.Schedule(
         action=temporal.ScheduleActionStartWorkflow(
-            **start_arguments(retinue.settings, job, digest, rehearse=rehearse), id=_id(job.name).removeprefix(_PREFIX)
+            **start_arguments(retinue.settings, job, digest, rehearse=rehearse, schedule=_id(job.name)),
+            id=_id(job.name).removeprefix(_PREFIX),
         ),
         spec=_spec(job.schedule),
-        policy=temporal.SchedulePolicy(overlap=temporal.ScheduleOverlapPolicy.SKIP),
+        # All the times that were missed fall due at once. The first starts a run, and the rest overlap with it.
+        policy=temporal.SchedulePolicy(overlap=temporal.ScheduleOverlapPolicy.SKIP, catchup_window=timedelta(days=365)),
     )
 
     async def replace(current: temporal.ScheduleUpdateInput) -> temporal.ScheduleUpdate:
@@ -64,6 +76,8 @@ async def add(retinue: Retinue, revision: Revision, *, rehearse: bool = False) -
             handle = await client.create_schedule(_id(job.name), schedule)
         except temporal.ScheduleAlreadyRunningError:
             await (handle := client.get_schedule_handle(_id(job.name))).update(replace)
+        if job.schedule.cron:
+            await handle.update(_allow_for_clock_changes)
         return await _view(retinue, client, handle)
 
 
@@ -93,6 +107,8 @@ async def trigger(retinue: Retinue, name: str) -> str | None:
     handle = (await retinue.temporal()).get_schedule_handle(_id(name))
     async with _errors(name):
         before = (await handle.describe()).info
+        if before.recent_actions:  # A run is named by the second in which it was due.
+            await asyncio.sleep(min(before.recent_actions[-1].scheduled_at.timestamp() + 1 - time.time(), 1))
         await handle.trigger()
         deadline = time.monotonic() + _START_SECONDS
         while time.monotonic() < deadline:
@@ -116,6 +132,32 @@ def _id(name: str) -> str:
     return _PREFIX + (name if name == slug(name, 60) else f"{slug(name) or 'job'}-{blobs.digest_of(name)[:6]}")
 
 
+def _allow_for_clock_changes(current: temporal.ScheduleUpdateInput) -> temporal.ScheduleUpdate | None:
+    """Works from the server's own reading of the cron line."""
+    schedule = current.description.schedule
+    spec = schedule.spec
+    added, spec.skip = amendments(spec.calendars, ZoneInfo(spec.time_zone_name or "UTC"), datetime.now())
+    spec.calendars = [*spec.calendars, *added]
+    return temporal.ScheduleUpdate(schedule) if added else None
+
+
+async def _runs_in_a_month(client: temporal.Client, description: temporal.ScheduleDescription) -> int:
+    """In the 31 days from its next run."""
+    spec, upcoming = description.schedule.spec, description.info.next_action_times
+    if spec.intervals or not upcoming:
+        return sum(math.ceil(_MONTH / interval.every) for interval in spec.intervals)
+    request = ListScheduleMatchingTimesRequest(namespace=client.namespace, schedule_id=description.id)
+    request.start_time.FromDatetime(upcoming[0] - timedelta(seconds=1))
+    request.end_time.FromDatetime(upcoming[0] + _MONTH - timedelta(seconds=1))
+    total = 0
+    while total < _MOST_RUNS and (
+        times := (await client.workflow_service.list_schedule_matching_times(request)).start_time
+    ):
+        total += len(times)  # The server gives a page at a time.
+        request.start_time.CopyFrom(times[-1])
+    return total
+
+
 def _spec(schedule: Schedule) -> temporal.ScheduleSpec:
     if schedule.every:
         return temporal.ScheduleSpec(intervals=[temporal.ScheduleIntervalSpec(every=schedule.every)])
@@ -136,11 +178,16 @@ async def _job_of(
 async def _view(retinue: Retinue, client: temporal.Client, handle: temporal.ScheduleHandle) -> ScheduleView:
     description = await handle.describe()
     revision, start = await _job_of(retinue, client, description)
-    when = revision.job.schedule if revision else None
+    job = revision.job if revision else None
+    when, a_month = job.schedule if job else None, await _runs_in_a_month(client, description)
+    worst = min(a_month * job.budget, job.monthly_budget or math.inf) if job and not start.rehearse else 0
     return ScheduleView(
         name=start.job,
         when="unknown" if when is None else f"every {when.every}" if when.every else f"{when.cron} {when.timezone}",
         paused=description.schedule.state.paused,
+        note=description.schedule.state.note if PAUSED in (description.schedule.state.note or "") else None,
+        runs_per_month=a_month,
+        worst_monthly_cost_usd=worst,
         rehearsal=start.rehearse,
         next_runs=description.info.next_action_times[:3],
         last_run=_last_run(description.info),

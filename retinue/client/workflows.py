@@ -23,11 +23,13 @@ _PICK_UP_SECONDS = 8
 _NEVER_STARTED_SECONDS = 60
 
 
-def start_arguments(settings: Settings, job: Job, revision: str, *, rehearse: bool) -> dict[str, Any]:
+def start_arguments(
+    settings: Settings, job: Job, revision: str, *, rehearse: bool, schedule: str | None = None
+) -> dict[str, Any]:
     """The same for a run that is started now and for one that a schedule starts."""
     return {
         "workflow": names.COORDINATOR,
-        "arg": RunInput(job=job.name, revision=revision, rehearse=rehearse, task=one_line(job.task)),
+        "arg": RunInput(job=job.name, revision=revision, rehearse=rehearse, schedule=schedule, task=one_line(job.task)),
         "task_queue": settings.task_queue,
         "task_timeout": TASK_TIMEOUT,
         "static_summary": one_line(f"{'Rehearsal: ' * rehearse}{job.task}", 90),

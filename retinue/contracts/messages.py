@@ -84,8 +84,14 @@ class RunInput(BaseModel):
     job: str
     revision: str | None = None
     rehearse: bool = False
+    schedule: str | None = None
     task: str = ""
     resume: AgentState | None = None
+
+
+class DeliveryOrder(BaseModel):
+    run: str
+    position: int
 
 
 class RunResult(BaseModel):
@@ -94,6 +100,7 @@ class RunResult(BaseModel):
     cost_usd: float = 0
     coverage: str = ""
     answer: str = ""
+    deliveries: list[DeliveryOrder] = []
 
 
 class Turn(BaseModel):

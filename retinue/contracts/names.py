@@ -2,6 +2,7 @@
 
 COORDINATOR = "Coordinator"
 SUB_AGENT = "SubAgent"
+DELIVERY = "Delivery"
 
 WAKE = "wake"
 
@@ -10,3 +11,4 @@ CLOSE_RUN = "close_run"
 CALL_MODEL = "call_model"
 NEXT_TASKS = "next_tasks"
 SETTLE = "settle"
+DELIVER = "deliver"

@@ -1,7 +1,9 @@
 """Starts, reuses and stops the embedded engine: a Temporal server and a worker, under a supervisor."""
 
 import os
+import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -48,6 +50,25 @@ def shut_down(settings: Settings) -> bool:
     """Returns whether anything was running. Open runs go on when the engine next starts."""
     with FileLock(settings.folder("engine") / "control.lock"):
         return _stop_all(settings)
+
+
+def stay_in_foreground(settings: Settings) -> None:
+    """Returns when the engine has stopped, and stops it when told to."""
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    if "INVOCATION_ID" in os.environ:  # systemd sets it.
+        (settings.folder("engine") / "service.json").write_text(Process.of(os.getpid()).model_dump_json())
+    while not stopping.wait(1):
+        with FileLock(settings.folder("engine") / "control.lock"):
+            if not is_alive(EngineState.read(settings).supervisor):
+                return
+    shut_down(settings)
+
+
+def is_a_service(settings: Settings) -> bool:
+    path = settings.folder("engine") / "service.json"
+    return path.exists() and is_alive(Process.model_validate_json(path.read_text()))
 
 
 def _stop_all(settings: Settings) -> bool:

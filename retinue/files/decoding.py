@@ -1,5 +1,6 @@
 """Bytes to text."""
 
+import re
 from pathlib import Path
 
 import chardet
@@ -39,3 +40,9 @@ def read_bytes(path: Path, name: str) -> bytes:
 def read_text(path: Path, name: str | None = None) -> str:
     name = name or str(path)
     return text_from(read_bytes(path, name), name)
+
+
+def as_typed(text: str) -> str:
+    """A job, agent or item file without what pasting leaves behind: no-break spaces, and a code fence around it all."""
+    fenced = re.fullmatch(r"\s*```\w*\n(.*\n)```\s*", text, re.DOTALL)
+    return (fenced[1] if fenced else text).replace("\u00a0", " ")

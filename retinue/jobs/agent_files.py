@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from retinue.errors import BadInput
-from retinue.files.decoding import read_text
+from retinue.files.decoding import as_typed, read_text
 from retinue.jobs.yaml_text import parse_yaml
 from retinue.text import one_line
 
@@ -90,7 +90,7 @@ def _load_folder(folder: Path) -> dict[str, AgentDefinition]:
 
 
 def _load_file(path: Path) -> AgentDefinition | None:
-    text = read_text(path)
+    text = as_typed(read_text(path))
     parts = _FRONT_MATTER.match(text)
     if not parts:
         if text.lstrip().startswith("---"):

@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from retinue.errors import BadInput
-from retinue.files.decoding import read_bytes, text_from
+from retinue.files.decoding import as_typed, read_bytes, text_from
 from retinue.files.workspace import Workspace
 from retinue.jobs.job import MAX_ITEMS, ItemSource, Job
 from retinue.text import one_line, suggestion
@@ -105,7 +105,7 @@ def _from_file(path: Path, source: ItemSource) -> list[Item]:
     data, column = read_bytes(path, str(path)), source.column
     if data.startswith(b"PK\x03\x04"):
         return _from_table(_sheet(data, source), column, path)
-    text = text_from(data, str(path))
+    text = as_typed(text_from(data, str(path)))
     if column is None and path.suffix.lower() not in (".csv", ".tsv"):
         return [Item(label=line.strip()) for line in text.splitlines() if line.strip()]
     return _from_table(_rows(text, column, path), column, path)

@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
@@ -13,6 +13,7 @@ from pytimeparse.timeparse import timeparse
 from retinue.jobs.agent_files import AgentDefinition
 from retinue.jobs.fields import FieldRule
 from retinue.pricing import Price
+from retinue.settings import fingerprint
 from retinue.text import one_line, suggestion
 
 MAX_ITEMS = 20_000
@@ -145,6 +146,18 @@ class McpServer(Section):
         return [self.token_env] if self.token_env else self.env
 
 
+class Destination(Section):
+    folder: Path | None = None
+    url_env: Variable | None = None
+    when: Annotated[list[Literal["always", "change", "failure"]], BeforeValidator(_listed)] = Field(["always"])
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if (self.folder is None) == (self.url_env is None):
+            raise ValueError("give either `folder`, or `url_env`: the name of a variable that holds the URL.")
+        return self
+
+
 Items = Annotated[
     Annotated[list[str], Tag("[list]")] | Annotated[ItemSource, Tag("[source]")],
     Discriminator(
@@ -174,11 +187,18 @@ class Job(Section):
     mcp: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,30}$")], McpServer] = Field({})
     approve: Names = Field([])
     safe_to_repeat: Names = Field([])
+    read_only: Names = Field([])
     tool_timeout: Duration = timedelta(minutes=5)
     budget: Budget = 5.0
     concurrency: int = Field(20, ge=1, le=200)
     patience: Duration = timedelta(hours=2)
     schedule: Schedule | None = None
+    monthly_budget: Budget | None = None
+    reuse: bool = True
+    max_age: Duration = timedelta(days=30)
+    deliver: Annotated[list[Destination], BeforeValidator(lambda one: [one] if isinstance(one, dict) else one)] = Field(
+        []
+    )
     max_turns: int = Field(500, ge=1, le=100_000)
     max_time: Duration = timedelta(hours=24)
     max_depth: int = Field(2, ge=1, le=5)
@@ -195,6 +215,11 @@ class Revision(BaseModel):
     origin: Path | None = None
     agents: dict[str, AgentDefinition]
 
+    @property
+    def series(self) -> str:
+        """Two files of one name are two series. A task typed on the command line is known by its text."""
+        return fingerprint([self.job.name, str(self.origin or self.job.task)])
+
 
 class Options(BaseModel):
     """The flags of one run."""
@@ -206,9 +231,25 @@ class Options(BaseModel):
     limit: int | None = Field(None, ge=1)
     solo: bool = False
     rehearse: bool = False
+    fresh: bool = False
     retry_of: str | None = None
+    # The id of the schedule that started the run.
+    schedule: str | None = None
+    # A follow-up's question, and the runs that it is about: the first, and any follow-up that it follows.
+    question: Text | None = None
+    about: list[str] = []
+
+    @property
+    def in_series(self) -> bool:
+        """Whether the run is compared with others, reused by them, and delivered."""
+        return not (self.rehearse or self.limit or self.question)
 
     def apply(self, job: Job) -> Job:
+        if self.question:
+            kept = job.model_dump(
+                include={"context", "model", "prices", "budget", "monthly_budget", "patience", "schedule"}
+            )
+            job = Job(**kept, name=job.name[:96] + "-ask", task=self.question, web=False)
         return job.model_copy(
             update={"budget": self.budget or job.budget, "workspace": self.workspace or job.workspace}
         )

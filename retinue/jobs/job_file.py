@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from retinue.errors import BadInput
-from retinue.files.decoding import read_text
+from retinue.files.decoding import as_typed, read_text
 from retinue.jobs.agent_files import INHERIT, load_agents
 from retinue.jobs.items import Item, read_items
 from retinue.jobs.job import ItemSource, Job, Options, Revision
@@ -25,7 +25,7 @@ def load_job(argument: str) -> Revision:
 
 def load_job_file(path: Path) -> Revision:
     try:
-        data = parse_yaml(read_text(path, f"The job file {path}"))
+        data = parse_yaml(as_typed(read_text(path, f"The job file {path}")))
     except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
     if not isinstance(data, dict):
@@ -94,4 +94,5 @@ def _anchor(job: Job, folder: Path) -> Job:
         pattern = items.glob and str(Path(glob.escape(str(folder))) / Path(items.glob.replace("\\", "/")).expanduser())
         items = items.model_copy(update={"file": absolute(items.file), "glob": pattern})
     paths = {key: absolute(getattr(job, key)) for key in ("agents", "workspace", "tools")}
-    return job.model_copy(update={"items": items, **paths})
+    deliver = [each.model_copy(update={"folder": absolute(each.folder)}) for each in job.deliver]
+    return job.model_copy(update={"items": items, "deliver": deliver, **paths})

@@ -19,6 +19,11 @@ def _parts(report: Report) -> Iterator[str]:
     why = f": {markdown_text(report.reason)}" if report.reason else ""
     yield f"**{report.status.capitalize()}**{why}. Run {markdown_text(report.id)}, {started(report)}."
     yield f"Task: {markdown_text(report.task, 500)}"
+    yield f"**{markdown_text(report.notice)}**" if report.notice else ""
+    if report.changed:
+        yield "## What changed"
+        first, *others = map(markdown_text, report.change_lines)
+        yield from (first, _table(report.change_table) * (len(report.change_table) > 1), *others)
     yield "## Answer"
     yield as_markdown(report.answer, report.verdict, under=2) or NO_ANSWER
     if report.field_names and report.rows:

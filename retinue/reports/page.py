@@ -13,6 +13,12 @@ from retinue.reports.view import REHEARSAL, AgentView
 from retinue.text import dollars, printable
 
 
+def template(name: str) -> jinja2.Template:
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
+    pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return pages.get_template(name)
+
+
 def render_html(report: Report) -> str:
     anchors = {source: f"source-{number}" for number, source in enumerate(report.sources, 1)}
 
@@ -29,9 +35,6 @@ def render_html(report: Report) -> str:
         left, width = (100 * span / max(report.seconds, 0.001) for span in spans)
         return f"margin-left:{left:.2f}%;width:{width:.2f}%"
 
-    template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True).from_string(
-        Path(__file__).with_name("page.html").read_text(encoding="utf-8")
-    )
     names = {
         "prose": prose,
         "bar": bar,
@@ -40,4 +43,4 @@ def render_html(report: Report) -> str:
         "words": markdown,
         "rehearsal": REHEARSAL,
     }
-    return printable(template.render(report=report, anchors=anchors, **names))
+    return printable(template("report.html").render(report=report, anchors=anchors, **names))

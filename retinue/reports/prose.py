@@ -40,7 +40,8 @@ def links(text: str) -> Iterator[tuple[str, str]]:
 
 
 def plain_text(text: str) -> str:
-    return "".join(token.content for block in _parse(text) for token in block.children or [block])
+    blocks = (block.children or [block] for block in _parse(text) if block.content)
+    return "\n".join("".join(" " if "break" in token.type else token.content for token in block) for block in blocks)
 
 
 def as_markdown(text: str, verdict: Verdict, *, under: int) -> str:

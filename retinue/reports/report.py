@@ -1,11 +1,17 @@
 """What a report holds. It is saved when the run ends, and every format is rendered from it."""
 
 from functools import cached_property
+from typing import get_args
 from urllib.parse import quote as url_quote
 
+from retinue.errors import RetinueError
+from retinue.reports.changes import Change, Kind
 from retinue.reports.prose import Citation
 from retinue.reports.view import AgentView, RunView
-from retinue.text import dollars
+from retinue.store import blobs
+from retinue.store.database import Db
+from retinue.store.runs import Run
+from retinue.text import day, dollars, one_line
 
 
 class Report(RunView):
@@ -19,6 +25,40 @@ class Report(RunView):
     cited: list[Citation]
     # The digest of each file that agents wrote, by its path.
     files: dict[str, str]
+
+    # When the run that it is compared with began.
+    since: float | None
+    changed: list[Change]
+
+    @classmethod
+    def load(cls, db: Db, run: Run) -> "Report":
+        if run.report is None:
+            raise RetinueError(f"{run.id} is still running, so it has no report yet. `retinue watch` follows it.")
+        return cls.model_validate_json(blobs.get(db, run.report))
+
+    def result_with_fields(self, agent: AgentView) -> str:
+        values = [f"{name}: {_cell(value)}" for name, value in (agent.fields or {}).items()]
+        return "\n".join([*values, self.results.get(agent.id, f"({agent.status})")])
+
+    @property
+    def change_table(self) -> list[list[str]]:
+        """A header, and a row for each changed value and each other item that is not unchanged."""
+        rows = [["item", "change", "field", "before", "now"]]
+        for change in sorted(self.changed, key=lambda change: get_args(Kind).index(change.kind)):
+            values = [[name, _cell(old), _cell(new)] for name, (old, new) in change.values.items()]
+            rows += [
+                [change.label, change.kind, *row]
+                for row in values or [["", "", change.note]]
+                if change.kind != "unchanged"
+            ]
+        return rows
+
+    @property
+    def change_lines(self) -> list[str]:
+        same = [change.label for change in self.changed if change.kind == "unchanged"]
+        lines = [f"Since {day(self.since or 0)}: {self.change_counts}."]
+        lines += [f"Unchanged: {one_line(', '.join(same), 1000)}."] * (0 < len(same) < len(self.changed))
+        return lines + [f"The answer below is {self.coordinator.reason}."] * (self.coordinator.status == "reused")
 
     def verdict(self, target: str, quote: str) -> Citation:
         unchecked = Citation(target=target, quote=quote, source=target, problem="it was not checked")

@@ -3,16 +3,18 @@
 import time
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel
 
 from retinue.contracts.messages import RunStatus, Status
 from retinue.jobs.fields import Value
 from retinue.pricing import NANO
-from retinue.store import approvals, ledger, spend
+from retinue.reports.changes import Kind
+from retinue.store import approvals, deliveries, ledger, spend
 from retinue.store.approvals import Approval
 from retinue.store.database import Db
+from retinue.store.deliveries import Delivery
 from retinue.store.runs import Run
 from retinue.text import count, dollars
 
@@ -77,6 +79,10 @@ class RunView(RunLine):
     projected_usd: float | None
     usage: spend.Totals
     citations: CitationCounts
+    notice: str | None
+    # How many items are new, removed, changed or unchanged, or could not be checked. Empty for a series' first run.
+    changes: dict[str, int]
+    deliveries: list[Delivery]
     coordinator: AgentView
     agents: list[AgentView]
     digests: list[AgentView]
@@ -84,6 +90,10 @@ class RunView(RunLine):
     @property
     def coverage(self) -> str:
         return coverage(agent.status for agent in self.agents)
+
+    @property
+    def change_counts(self) -> str:
+        return ", ".join(f"{self.changes[kind]:,} {kind}" for kind in get_args(Kind) if kind in self.changes)
 
     @property
     def bill(self) -> str:
@@ -101,7 +111,10 @@ def view_of(db: Db, run: Run, tree: list[ledger.Agent] | None = None) -> RunView
         projected_usd=_projection(run, rest),
         usage=bill.usage,
         approvals=approvals.waiting(db, run.id),
-        citations=CitationCounts(verified=run.verified, unverified=run.unverified),
+        citations=CitationCounts(verified=run.tally.verified, unverified=run.tally.unverified),
+        notice=run.notice,
+        changes=run.tally.changes,
+        deliveries=deliveries.of(db, run.id),
         coordinator=AgentView.of(root),
         agents=[AgentView.of(agent) for agent in rest if agent.listed],
         digests=[AgentView.of(agent) for agent in rest if not agent.listed],

@@ -50,6 +50,7 @@ class Agent(BaseModel):
     origin: str | None = None
     delegates: bool = False
     setup: str | None = None
+    reuse_key: str | None = None
     status: Status = "queued"
     reason: str | None = None
     step: str | None = None

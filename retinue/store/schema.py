@@ -41,6 +41,7 @@ runs = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("name", Text, nullable=False),
+    Column("series", Text, nullable=False),
     Column("revision", Text, nullable=False),
     Column("options", JSON, nullable=False),
     Column("status", Text, nullable=False, index=True),
@@ -49,8 +50,8 @@ runs = Table(
     Column("own_tools", Text),
     Column("repository", Text),
     Column("report", Text),
-    Column("verified", Integer, nullable=False),
-    Column("unverified", Integer, nullable=False),
+    Column("notice", Text),
+    Column("tally", JSON, nullable=False),
     Column("budget", BigInteger, nullable=False),
     Column("spent", BigInteger, nullable=False),
     Column("reserved", BigInteger, nullable=False),
@@ -59,6 +60,8 @@ runs = Table(
     Column("done_cost", BigInteger, nullable=False),
     Column("started_at", Double, nullable=False, index=True),
     Column("ended_at", Double),
+    Index("ix_runs_name_started", "name", "started_at"),
+    Index("ix_runs_series_started", "series", "started_at"),
 )
 
 # The ledger.
@@ -77,6 +80,7 @@ agents = Table(
     Column("origin", Text),
     Column("delegates", Boolean, nullable=False),
     Column("setup", Text),
+    Column("reuse_key", Text),
     Column("status", Text, nullable=False),
     Column("reason", Text),
     Column("step", Text),
@@ -182,6 +186,54 @@ outputs = Table(
     Column("path", Text, nullable=False),
     Column("agent_id", Text),
     Column("digest", Text, nullable=False),
+)
+
+series = Table(
+    "series",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("last_run", Text),
+    Column("last_at", Double),
+    Column("answer", Text),
+    Column("failures", Integer, nullable=False),
+)
+
+# Each item's last good result.
+baselines = Table(
+    "baselines",
+    metadata,
+    Column("series_id", Text, primary_key=True),
+    Column("item", Text, primary_key=True),
+    Column("label", Text, nullable=False),
+    Column("agent_id", Text, nullable=False),
+    Column("done_at", Double, nullable=False),
+    Column("reuse_key", Text),
+    Column("reusable", Boolean, nullable=False),
+    Column("result", Text, nullable=False),
+    Column("fields", JSON),
+)
+
+observations = Table(
+    "observations",
+    metadata,
+    Column("agent_id", Text, primary_key=True),
+    Column("turn", Integer, primary_key=True),
+    Column("call", Integer, primary_key=True),
+    Column("tool", Text, nullable=False),
+    Column("arguments", JSON),
+    Column("answer", Text, nullable=False),
+    Column("failed", Boolean, nullable=False),
+    Column("repeatable", Boolean, nullable=False),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("target", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("error", Text),
 )
 
 # One row for each attempt that may have cost money.

@@ -30,3 +30,7 @@ def snapshots(db: Db, run_id: str, name: str) -> list[str]:
 def copy(db: Db, from_run: str, to_run: str) -> None:
     rows = db.execute(sa.select(sources).where(sources.c.run_id == from_run)).mappings()
     insert_new(db, sources, [{**row, "run_id": to_run} for row in rows])
+
+
+def names(db: Db, run_id: str) -> list[str]:
+    return list(db.scalars(sa.select(sources.c.name).where(sources.c.run_id == run_id).distinct().order_by("name")))

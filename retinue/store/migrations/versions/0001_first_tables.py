@@ -22,6 +22,7 @@ def upgrade() -> None:
         sa.Column("origin", sa.Text(), nullable=True),
         sa.Column("delegates", sa.Boolean(), nullable=False),
         sa.Column("setup", sa.Text(), nullable=True),
+        sa.Column("reuse_key", sa.Text(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("step", sa.Text(), nullable=True),
@@ -49,6 +50,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_approvals_run_id"), "approvals", ["run_id"], unique=False)
+    op.create_table(
+        "baselines",
+        sa.Column("series_id", sa.Text(), nullable=False),
+        sa.Column("item", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("agent_id", sa.Text(), nullable=False),
+        sa.Column("done_at", sa.Double(), nullable=False),
+        sa.Column("reuse_key", sa.Text(), nullable=True),
+        sa.Column("reusable", sa.Boolean(), nullable=False),
+        sa.Column("result", sa.Text(), nullable=False),
+        sa.Column("fields", sa.JSON(), nullable=True),
+        sa.PrimaryKeyConstraint("series_id", "item"),
+    )
     op.create_table(
         "blobs",
         sa.Column("digest", sa.Text(), nullable=False),
@@ -89,6 +103,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("run_id", "key"),
     )
     op.create_table(
+        "deliveries",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("run_id", "position"),
+    )
+    op.create_table(
         "entries",
         sa.Column("agent_id", sa.Text(), nullable=False),
         sa.Column("turn", sa.Integer(), nullable=False),
@@ -126,6 +149,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("agent_id", "id"),
     )
     op.create_table(
+        "observations",
+        sa.Column("agent_id", sa.Text(), nullable=False),
+        sa.Column("turn", sa.Integer(), nullable=False),
+        sa.Column("call", sa.Integer(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("arguments", sa.JSON(), nullable=True),
+        sa.Column("answer", sa.Text(), nullable=False),
+        sa.Column("failed", sa.Boolean(), nullable=False),
+        sa.Column("repeatable", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("agent_id", "turn", "call"),
+    )
+    op.create_table(
         "outputs",
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
@@ -145,6 +180,7 @@ def upgrade() -> None:
         "runs",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("series", sa.Text(), nullable=False),
         sa.Column("revision", sa.Text(), nullable=False),
         sa.Column("options", sa.JSON(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
@@ -153,8 +189,8 @@ def upgrade() -> None:
         sa.Column("own_tools", sa.Text(), nullable=True),
         sa.Column("repository", sa.Text(), nullable=True),
         sa.Column("report", sa.Text(), nullable=True),
-        sa.Column("verified", sa.Integer(), nullable=False),
-        sa.Column("unverified", sa.Integer(), nullable=False),
+        sa.Column("notice", sa.Text(), nullable=True),
+        sa.Column("tally", sa.JSON(), nullable=False),
         sa.Column("budget", sa.BigInteger(), nullable=False),
         sa.Column("spent", sa.BigInteger(), nullable=False),
         sa.Column("reserved", sa.BigInteger(), nullable=False),
@@ -165,8 +201,19 @@ def upgrade() -> None:
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("ix_runs_name_started", "runs", ["name", "started_at"], unique=False)
+    op.create_index("ix_runs_series_started", "runs", ["series", "started_at"], unique=False)
     op.create_index(op.f("ix_runs_started_at"), "runs", ["started_at"], unique=False)
     op.create_index(op.f("ix_runs_status"), "runs", ["status"], unique=False)
+    op.create_table(
+        "series",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("last_run", sa.Text(), nullable=True),
+        sa.Column("last_at", sa.Double(), nullable=True),
+        sa.Column("answer", sa.Text(), nullable=True),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
     op.create_table(
         "sources",
         sa.Column("run_id", sa.Text(), nullable=False),
