@@ -62,7 +62,7 @@ async def serve(settings: Settings) -> None:
     log, store, stop = structlog.get_logger(), Store(settings), asyncio.Event()
     client = await connect(settings, store, say=log.info)
     streams, once, servers = Streams(store, Api()), Once(store), McpServers()
-    toolbox, model = Toolbox(once, servers), ModelCalls(store, streams, settings.home)
+    toolbox, model = Toolbox(store, once, servers), ModelCalls(store, streams, settings.home)
     tools = ToolCalls(store, settings.home, Pages(store, once), Searches(store, once, streams), toolbox)
     books = Bookkeeping(store, settings.home, toolbox, Reuse(store, tools))
     activities: list[Callable[..., object]] = [books.open_run, books.next_tasks, books.settle, books.close_run]

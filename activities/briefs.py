@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from activities.git import Repository
+from activities.git import WITHHELD, Repository
 from activities.prompts.wording import notice, prompt, tagged
 from activities.results import result_size
 from activities.scope import Scope
@@ -50,7 +50,10 @@ async def repository_note(workspace: Workspace, base: str) -> str:
     repository = Repository(workspace)
     commits = await repository.fork_point(base, "HEAD")
     branch = (await repository.run("rev-parse", "--abbrev-ref", "HEAD")).decode(errors="replace").strip()
-    changed = [f"{how} {one_line(name)}" for name, how in (await repository.changed(commits)).items()]
+    changed = [
+        f"{how} {one_line(name)}" + f" ({WITHHELD})" * (not workspace.shows(name))
+        for name, how in (await repository.changed(commits)).items()
+    ]
     if not changed:
         raise BadInput(
             f"{branch} has no committed changes since it left {base}. Commit them, or correct `base_branch`."

@@ -3,9 +3,11 @@
 import asyncio
 import os
 import signal
+import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import IO, Any
 
 from retinue.errors import BadInput
 
@@ -14,38 +16,35 @@ _MAX_OUTPUT = 20_000_000
 
 async def run_command(
     name: str, command: Sequence[str], folder: Path, env: Mapping[str, str], seconds: float, given: bytes = b""
-) -> tuple[int, bytes, bytes]:
-    """Its exit status, its output, and the end of its errors. `name` is what to call it in an error."""
-    pipe = asyncio.subprocess.PIPE
-    try:
-        process = await asyncio.create_subprocess_exec(
-            *command, cwd=folder, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-        )
-    except (OSError, ValueError) as error:
-        raise BadInput(f"{name} could not be started: {error}.") from None
-
-    async def collect(stream: asyncio.StreamReader | None, *, only_end: bool) -> bytes:
-        data = bytearray()
-        while stream and (chunk := await stream.read(2**16)):
-            data += chunk
-            if only_end:
-                del data[:-2000]
-            elif len(data) > _MAX_OUTPUT:
-                raise BadInput(f"{name} gave more than {_MAX_OUTPUT // 10**6} MB. Ask for less.")
-        return bytes(data)
-
-    try:
-        async with asyncio.timeout(seconds):
-            assert process.stdin
-            process.stdin.write(given)
-            process.stdin.close()
-            out, errors = await asyncio.gather(
-                collect(process.stdout, only_end=False), collect(process.stderr, only_end=True)
+) -> tuple[int, bytes, str]:
+    """Its exit status, its output, and the last line of its errors. `name` is what to call it in an error."""
+    pipe, out = asyncio.subprocess.PIPE, bytearray()
+    with tempfile.TemporaryFile() as errors:  # A pipe would be held open by anything that the program leaves running.
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *command, cwd=folder, env=env, stdin=pipe, stdout=pipe, stderr=errors, start_new_session=True
             )
-            return await process.wait(), out, errors
-    except TimeoutError:
-        raise BadInput(f"{name} was stopped after {seconds:g} s.") from None
-    finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+        except (OSError, ValueError) as error:
+            raise BadInput(f"{name} could not be started: {error}.") from None
+        assert process.stdin
+        assert process.stdout
+        try:
+            async with asyncio.timeout(seconds):
+                process.stdin.write(given)
+                process.stdin.close()
+                while chunk := await process.stdout.read(2**16):
+                    out += chunk
+                    if len(out) > _MAX_OUTPUT:
+                        raise BadInput(f"{name} gave more than {_MAX_OUTPUT // 10**6} MB. Ask for less.")
+                return await process.wait(), bytes(out), last_line(errors)
+        except TimeoutError:
+            raise BadInput(f"{name} was stopped after {seconds:g} s.") from None
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+
+def last_line(file: IO[Any]) -> str:
+    tail = os.pread(file.fileno(), 2000, max(os.fstat(file.fileno()).st_size - 2000, 0))
+    return tail.decode(errors="replace").strip().rpartition("\n")[2]

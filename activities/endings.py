@@ -9,7 +9,7 @@ from retinue.contracts.messages import Ending, Outcome
 from retinue.jobs.fields import Answer, read_answer
 from retinue.pricing import NANO
 from retinue.reports.citations import check
-from retinue.reports.prose import plain_text
+from retinue.reports.prose import links, plain_text
 from retinue.store import blobs, inbox, ledger, runs, transcripts
 from retinue.store.database import Db
 from retinue.store.ledger import Agent
@@ -70,8 +70,11 @@ def _read_answer(db: Db, scope: Scope, turn: int, notes: list[inbox.Note]) -> An
     answer = read_answer(text, scope.fields, agent.fields or {}) if scope.fields else Answer(prose=text)
     # What follows an answer may be the JSON alone, an apology or "Noted", and must not take the answer's place.
     if agent.result and len(answer.prose) < len(plain_text(earlier := blobs.get(db, agent.result))) / 2:
-        is_correction = notes and notes[-1].id in (_FIELDS_REMINDER, _CITATIONS_REMINDER)
-        answer.prose = earlier if is_correction else f"{earlier}\n\nAdded later:\n\n{answer.prose}"
+        asked = {note.id for note in notes}
+        if not answer.prose or asked == {_FIELDS_REMINDER}:
+            answer.prose = earlier
+        elif _CITATIONS_REMINDER not in asked or not any(links(answer.prose)):
+            answer.prose = f"{earlier}\n\nAdded later:\n\n{answer.prose}"
     return answer
 
 

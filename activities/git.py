@@ -1,10 +1,12 @@
 """Reads a workspace's git history. It looks at commits alone, and runs nothing that the repository configures."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from activities.commands import run_command
 from retinue.errors import BadInput
+from retinue.files.decoding import text_from
 from retinue.files.workspace import Workspace
 from retinue.processes import keyless_environment
 from retinue.text import one_line
@@ -25,6 +27,7 @@ _PLAIN_DIFF = [
     "--src-prefix=a/",
     "--dst-prefix=b/",
 ]
+WITHHELD = "withheld as ignored or secret"
 _MOST_FILES = 2000
 
 
@@ -36,7 +39,7 @@ class Repository:
         env = {name: value for name, value in keyless_environment().items() if not name.startswith("GIT_")}
         status, out, errors = await run_command("git", [*_GIT, *arguments], self.workspace.root, env, 60)
         if status:
-            raise BadInput(f"git failed in {self.workspace.root.name}: {one_line(errors.decode(errors='replace'))}")
+            raise BadInput(f"git failed in {self.workspace.root.name}: {one_line(errors)}")
         return out
 
     async def commit(self, revision: str) -> str:
@@ -57,16 +60,23 @@ class Repository:
         return (await self.run("merge-base", await self.commit(base), last)).decode().strip(), last
 
     async def changed(self, commits: Sequence[str], path: str = "") -> dict[str, str]:
-        """Each visible file that differs, with git's letter for how."""
+        """Each file that differs, with git's letter for how."""
         listed = await self.run(*_PLAIN_DIFF, "--name-status", "--no-renames", "-z", *commits, "--", self.path(path))
         parts = os.fsdecode(listed).split("\0")
-        return {name: how for how, name in zip(parts[::2], parts[1::2], strict=False) if self.workspace.shows(name)}
+        return dict(zip(parts[1::2], parts[::2], strict=False))
 
     async def diff(self, commits: Sequence[str], path: str = "") -> str:
+        """Hidden files are named, so that a branch cannot hide a change by adding an ignore file."""
         files = await self.changed(commits, path)
         if len(files) > _MOST_FILES:
             raise BadInput(f"{len(files):,} files differ. Give a `path`.")
-        return (await self.run(*_PLAIN_DIFF, "-M", *commits, "--", *files)).decode(errors="replace") if files else ""
+        shown = list(filter(self.workspace.shows, files))
+        hidden = one_line(", ".join(sorted(files.keys() - shown)), 2000)
+        diff = await self.run(*_PLAIN_DIFF, "-M", *commits, "--", *shown) if shown else b""
+        parts = re.split(rb"(?m)^(?=diff --git )", diff.replace(b"\0", b""))  # Each file has its own encoding.
+        return f"[Changed, but {WITHHELD}: {hidden}]\n" * bool(hidden) + "".join(
+            text_from(part, "the diff") for part in parts
+        )
 
     def path(self, name: str) -> str:
         """A visible path, which need not exist any more."""

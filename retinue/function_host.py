@@ -8,12 +8,15 @@ import importlib.util
 import inspect
 import json
 import os
+import signal
 import sys
+import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import BaseModel, ConfigDict, PydanticUserError, create_model
 from pydantic_core import to_json
 
 
@@ -45,7 +48,11 @@ def _arguments(function: Callable[..., Any]) -> type[BaseModel]:
         ):
             raise TypeError(f"the parameter {name} of {function.__name__} needs a name and a type")
         fields[name] = (parameter.annotation, ... if parameter.default is parameter.empty else parameter.default)
-    return create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+    try:
+        return create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+    except PydanticUserError:
+        name = function.__name__
+        raise TypeError(f"{name} takes a type that JSON cannot give. If it is no tool, call it _{name}") from None
 
 
 def _answer(request: dict[str, Any]) -> Any:
@@ -65,12 +72,20 @@ def _answer(request: dict[str, Any]) -> Any:
     return value if isinstance(value, str) else to_json(value, fallback=str).decode()
 
 
+def _end_with_the_worker(worker: int) -> None:
+    """An agent that is told that a call was cut off must not find it taking effect later."""
+    while os.getppid() == worker:
+        time.sleep(0.1)
+    os.killpg(0, signal.SIGKILL)
+
+
 def main() -> None:
+    threading.Thread(target=_end_with_the_worker, args=[int(sys.argv[1])], daemon=True).start()
     answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # What the user's code prints goes to the log.
+    os.dup2(2, 1)  # What the user's code prints is no part of the answer.
     try:
         answer = {"value": _answer(json.load(sys.stdin))}
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         answer = {"error": f"{type(error).__name__}: {error}"}
     print(json.dumps(answer), file=answers, flush=True)
 

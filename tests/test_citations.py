@@ -1,6 +1,7 @@
 import pytest
 
 from retinue.reports.citations import check
+from retinue.reports.prose import links, plain_text
 from retinue.settings import Settings
 from retinue.store import sources
 from retinue.store.database import Store
@@ -95,3 +96,40 @@ def test_a_search_counts_as_reading_only_the_lines_that_it_showed(rig):
     answer = f'{GOOD} [unseen](a.md "national brand - see")'
     rig.script(lambda request: answer if request.turn else call("search_files", pattern="costs", path="a.md"))
     assert rig.run("--solo", files=DOCS)["citations"] == {"verified": 1, "unverified": 1}
+
+
+@pytest.mark.parametrize(
+    ("source", "quote", "true"),
+    [
+        ("Growth was -12% this year", "12% this year", False),
+        ("Give .5 mg twice daily", "5 mg twice daily", False),
+        ("It costs 12 000 euros", "It costs 12", False),
+        ("It costs CHF 12'500", "It costs CHF 12", False),
+        ("It costs $12M", "It costs $12", False),
+        ("We sold 10\u00b2 units", "We sold 102 units", False),
+        ("The size is 2**8", "The size is 2*8", False),
+        ("It is illegal in France", "legal in France", False),
+        ("Price is **12** dollars", "Price is 12 dollars", True),
+        ("On the 1^st^ of May, 40 m^2^", "On the 1st of May, 40 m\u00b2", True),
+        ("| Starter | $12 |", "Starter $12", True),
+        ("Acme Corporation,12,2020", "Acme Corporation,12", True),
+        ("Founded in 2020 500 miles away", "Founded in 2020", True),
+        ('Call get("user") and wait', 'Call get("user") and wait', True),
+        ('Call get("user") and wait', 'Call get("user") and pray', False),
+    ],
+)
+def test_numbers_and_words_must_be_quoted_whole(tmp_path, source, quote, true):
+    with Store(Settings(home=tmp_path, database_url="")).writing() as db:
+        sources.add(db, "run", {"a.md": source})
+        assert [each.problem is None for each in check(db, "run", None, [f'[c](a.md "{quote}")'])] == [true]
+
+
+def test_code_and_ordinary_links_are_not_taken_for_loose_citations():
+    text = '[docs](a.md), which says (he said "no way")\n\n`f[k](a b "c")`\n\n```\nf[k](a b "c")\n```'
+    assert (list(links(text)), plain_text(text).count('f[k](a b "c")')) == ([("a.md", "")], 2)
+
+
+def test_a_mended_answer_takes_the_place_of_a_longer_wrong_one(rig):
+    wrong = '[It is $99](a.md "costs $99 a month"). ' + "More about that. " * 9
+    rig.script(team(child=[call("read_file", path="a.md"), wrong, GOOD]))
+    assert "$99" not in rig.run(files=DOCS, **items("a")).report

@@ -98,3 +98,35 @@ def test_items_come_from_a_workbook_as_they_are_shown(tmp_path):
     book.save(tmp_path / "list.xlsx")
     with pytest.raises(BadInput, match="several sheets"):
         check_job(load_job(str(tmp_path / "job.yaml")), Options())
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<div role="main"><aside>KEPT</aside>{text}</div>',
+        '<div class="pricing-banner">KEPT</div>{text}',
+        "<header><h1>KEPT</h1></header>{text}",
+        "<main>Loading</main>{text}KEPT",
+        "<html><body>{text}</body></html>KEPT",
+        '{text}<table><tr><td>SSO<td><img alt="KEPT"></table>',
+    ],
+)
+def test_a_pages_content_is_not_taken_for_clutter(html):
+    page = html.format(text="<p>Some text of the page.</p>" * 20).encode()
+    assert "KEPT" in document_from(page, "page", html=True, url="http://a.example/").text
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [("euc-kr", "cp949", "똠방각하"), ("iso-8859-1", "cp1252", "“€12”"), ("utf8mb4", "ascii", "plain")],
+)
+def test_a_declared_charset_means_what_it_does_in_a_browser(label, codec, text):
+    assert document_from(text.encode(codec), "page", html=False, charset=label).text == text
+
+
+def test_a_workbook_keeps_currencies_and_formulas_that_were_never_calculated():
+    book = openpyxl.Workbook()
+    book.active.append([12.5, "two\nlines", "=A1*2"])
+    book.active["A1"].number_format = '"$"#,##0.00;[Red]-0'
+    book.save(data := io.BytesIO())
+    assert document_from(data.getvalue(), "book", html=False).text.endswith("$12.50 | two lines | =A1*2")

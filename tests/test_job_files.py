@@ -76,7 +76,12 @@ def test_a_table_as_people_save_it_gives_the_same_items(load, table):
 
 @pytest.mark.parametrize(
     ("table", "clue"),
-    [("nmae,x\na,b", "no column 'name'"), ("name\nAcme,Inc\n", "more cells"), ('name,x\n"a,b\nc,d\n', "never closed")],
+    [
+        ("nmae,x\na,b", "no column 'name'"),
+        ("name\nAcme,Inc\n", "more cells"),
+        ('name,x\n"a,b\nc,d\n', "never closed"),
+        ('name,x\nA,"5 inch\nB,x\nC,"7 inch\n', "never closed"),
+    ],
 )
 def test_an_ambiguous_table_names_the_cause(load, table, clue):
     with pytest.raises(BadInput, match=clue):
@@ -99,3 +104,14 @@ def test_agent_files_in_claude_codes_format(tmp_path):
     assert (agents["none"].tools, agents["some"].tools, agents["some"].model) == ([], ["read_file"], "opus")
     assert "Bash" in agents["some"].warnings[0]
     assert "cannot start commands" in agents["none"].warnings[0]
+
+
+def test_a_glob_matches_in_any_letter_case(load):
+    _, items = load("task: t\nworkspace: w\nitems: {glob: 'w/*.pdf'}", {"w/a.pdf": "", "w/B.PDF": ""})
+    assert [item.label for item in items] == ["B.PDF", "a.pdf"]
+
+
+@pytest.mark.parametrize("line", ["allowed-tools: Read", '"tools": Read', "tools:\n\t- Read\n\t# - WebFetch"])
+def test_a_list_of_tools_is_never_taken_for_no_list(tmp_path, line):
+    (tmp_path / "a.md").write_text(f"---\nname: a\n{line}\n---\nPrompt.")
+    assert load_agents(tmp_path)["a"].summary().tools == ["read_file"]

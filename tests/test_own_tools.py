@@ -194,3 +194,20 @@ def test_one_agent_cannot_write_over_anothers_file(rig):
         "Error: Another agent",
         "Saved same.md.",
     ]
+
+
+def test_approval_binds_a_function_that_has_a_claude_code_tools_name(rig):
+    rig.script(lambda _: call("write", text="a"))
+    run_id = rig.start(files={"tools.py": "def write(text: str) -> None: ..."}, tools="tools.py", approve=["write"])
+    assert until(lambda: rig.status(run_id)["approvals"])[0]["tool"] == "write"
+    rig.cli("cancel", run_id)
+
+
+def test_cancel_stops_a_function_that_is_running(rig):
+    rig.script(lambda _: call("send", to="a", hold=True))
+    job = rig.job(**OWN)
+    run_id = rig.cli("run", job, "--detach").out.strip()
+    until(lambda: sent(job))
+    [host] = [each for each in rig.engine.worker.find().children() if "retinue.function_host" in each.cmdline()]
+    rig.cli("cancel", run_id)
+    assert until(lambda: not host.is_running())

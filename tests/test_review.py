@@ -37,7 +37,7 @@ def test_the_review_example_runs_and_each_brief_holds_the_branch_and_its_changes
     rig.command("run", job, "--workspace", repository)
     brief = rig.requests()[0].section("repository")
     assert all(text in brief for text in (repository.name, "on feature", "base branch is main", "M app/total.py"))
-    assert ".env" not in brief
+    assert "app/.env (withheld" in brief
 
 
 def test_the_git_tools_show_the_workspace_alone_without_secrets_and_run_nothing(rig, repository):
@@ -55,6 +55,7 @@ def test_the_git_tools_show_the_workspace_alone_without_secrets_and_run_nothing(
     assert "+    prices = prices[1:]" in diff
     assert "Skip the first price" in log
     assert diff in shown
+    assert "withheld as ignored or secret: .env" in diff
     assert old == "def total(prices):\n    return sum(prices)\n"
     assert "+def total" in first
     assert all(output.startswith("Error") for output in refused)

@@ -219,3 +219,15 @@ def test_a_job_can_turn_the_web_off_and_no_agent_file_turns_it_on(rig):
     rig.run(files=files, web=False, agents="agents", agent="a", **items("x"))
     assert rig.requests("x")[0].tools == ["today"]
     assert not any("web_fetch" in request.tools for request in rig.requests() if is_coordinator(request))
+
+
+def test_a_busy_site_is_asked_again_and_escapes_that_matter_tell_urls_apart(rig, site):
+    def busy_once(handler):
+        handler.send_response(429 if len(site.paths) == 1 else 200)
+        handler.send_header("retry-after", "0")
+        handler.end_headers()
+        handler.wfile.write(handler.path.encode())
+
+    site.pages, paths = {"/s": busy_once}, ["/s?q=C++", "/s?q=C%2B%2B"]
+    assert rig.use(*(fetch(site.url(path)) for path in paths), **given(site, *paths)) == paths
+    assert len(list(urls_in("http://a.example/" + "." * 1500))) < 10

@@ -3,17 +3,20 @@
 import asyncio
 import json
 import os
+import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import httpx2
 
+from activities.commands import last_line
 from activities.scope import Scope
 from retinue.errors import BadInput
 from retinue.jobs.job import McpServer
+from retinue.settings import without_secrets
 from retinue.text import one_line
 
 if TYPE_CHECKING:  # An extra, and slow to import.
@@ -29,6 +32,8 @@ _MOST_TOOLS = 500
 class _Session:
     client: "asyncio.Future[Client]"
     task: asyncio.Task[None] | None = None
+    # What the server prints can hold its secrets, so it goes to no log.
+    errors: IO[str] = field(default_factory=lambda: tempfile.TemporaryFile("w+"))  # noqa: SIM115
     users: int = 0
     used_at: float = field(default_factory=time.monotonic)
 
@@ -81,7 +86,9 @@ class McpServers:
                 if isinstance(cause, TimeoutError)
                 else one_line(str(cause) or repr(cause))
             )
-            raise BadInput(f"The MCP server {server} failed: {why}.") from None
+            printed = without_secrets(last_line(session.errors), scope.job.mcp[server].variables)
+            last_words = f" It last printed: {one_line(printed)}" * bool(printed)
+            raise BadInput(f"The MCP server {server} failed: {why}.{last_words}") from None
         finally:
             session.users, session.used_at = session.users - 1, time.monotonic()
             if not session.users and not session.client.done() and session.task:
@@ -91,7 +98,7 @@ class McpServers:
         """The SDK needs a session to be opened and closed by one task."""
         try:
             async with AsyncExitStack() as stack:
-                session.client.set_result(await _connect(stack, scope, scope.job.mcp[key[1]]))
+                session.client.set_result(await _connect(stack, scope, scope.job.mcp[key[1]], session.errors))
                 while session.users or (key in self._sessions and time.monotonic() < session.used_at + _IDLE_SECONDS):  # noqa: ASYNC110
                     await asyncio.sleep(1)
                 self._forget(key, session)
@@ -106,7 +113,7 @@ class McpServers:
             del self._sessions[key]
 
 
-async def _connect(stack: AsyncExitStack, scope: Scope, server: McpServer) -> "Client":
+async def _connect(stack: AsyncExitStack, scope: Scope, server: McpServer, errors: IO[str]) -> "Client":
     try:
         mcp = await asyncio.to_thread(__import__, "mcp.client.streamable_http")
     except ImportError:
@@ -122,7 +129,8 @@ async def _connect(stack: AsyncExitStack, scope: Scope, server: McpServer) -> "C
     else:
         folder = scope.revision.origin.parent if scope.revision.origin else None
         env = {name: os.environ[name] for name in server.env}
-        target = mcp.StdioServerParameters(command=server.command, args=server.args, env=env, cwd=folder)
+        parameters = mcp.StdioServerParameters(command=server.command, args=server.args, env=env, cwd=folder)
+        target = mcp.stdio_client(parameters, errlog=errors)
     client: Client = await stack.enter_async_context(mcp.Client(target))
     return client
 

@@ -1,6 +1,8 @@
 """Finds a job's own tools when its run opens, and calls them."""
 
+import asyncio
 import re
+from collections import Counter
 from typing import Any
 
 from activities.external.functions import ask_functions
@@ -13,7 +15,8 @@ from retinue.contracts.messages import ToolCall
 from retinue.errors import BadInput
 from retinue.jobs.agent_files import matches
 from retinue.settings import without_secrets
-from retinue.store import blobs
+from retinue.store import blobs, ledger
+from retinue.store.database import Store
 from retinue.store.runs import OwnTool
 from retinue.text import suggestion
 
@@ -25,8 +28,8 @@ _MAYBE_RAN = (
 
 
 class Toolbox:
-    def __init__(self, once: Once, servers: McpServers) -> None:
-        self._once, self._servers = once, servers
+    def __init__(self, store: Store, once: Once, servers: McpServers) -> None:
+        self._store, self._once, self._servers = store, once, servers
 
     async def discover(self, scope: Scope) -> list[OwnTool]:
         job = scope.job
@@ -49,9 +52,10 @@ class Toolbox:
                         read_only=bool(hints and hints.read_only_hint),
                     )
                 )
+        uses = Counter(tool.name for tool in tools)
         for tool in tools:
-            if tool.name in _TAKEN or tool.name != _api_name(tool.name):
-                raise BadInput(f"A tool cannot be called {tool.name}. Rename the function in {job.tools}.")
+            if tool.name in _TAKEN or tool.name != _api_name(tool.name) or uses[tool.name] > 1:
+                raise BadInput(f"A tool cannot be called {tool.name}: the name is taken or unusable. Rename it.")
             tool.read_only = tool.read_only or matches(job.read_only, tool.name)
             tool.safe = tool.safe or tool.read_only or matches(job.safe_to_repeat, tool.name)
         known = [*TOOLS, *(tool.name for tool in tools)]
@@ -73,11 +77,21 @@ class Toolbox:
                 raise BadInput(without_secrets(str(error), secrets)) from None
             return without_secrets(text, secrets) if text.strip() else "(No output.)"
 
+        async def until_cancelled() -> str:
+            working = asyncio.create_task(work())
+            while not (await asyncio.wait([working], timeout=0.5))[0]:
+                if await self._store.read(ledger.closed_among, [call.agent]):
+                    working.cancel()
+                    raise BadInput("The call was stopped, because its agent had ended.")
+            return working.result()
+
         seconds = scope.job.tool_timeout.total_seconds() + 10
-        return await self._once.get(call.run, f"call {call.id}", work, seconds, "" if tool.safe else _MAYBE_RAN)
+        return await self._once.get(
+            call.run, f"call {call.id}", until_cancelled, seconds, "" if tool.safe else _MAYBE_RAN
+        )
 
 
 def _api_name(name: str) -> str:
     """The API takes up to 64 letters, digits, dashes and underscores."""
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    return name if plain == name and len(name) <= 64 else f"{plain[:57]}_{blobs.digest_of(name)[:6]}"
+    return plain if len(name) <= 64 else f"{plain[:57]}_{blobs.digest_of(name)[:6]}"

@@ -1,3 +1,4 @@
+import re
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -63,5 +64,8 @@ def _matches(pattern: Any, text: bytes) -> Iterator[tuple[int, str]]:
         first, end = max(start - _MARGIN, 0), start + 2 * _MARGIN
         first = max(first, text.rfind(b"\n", first, start) + 1)
         end = line_end if (line_end := text.find(b"\n", start, end)) >= 0 else end
-        yield number, text[first:end].decode(errors="ignore").strip()
+        line = text[first:end].decode(errors="ignore")
+        # Half a number must not pass for a whole one.
+        line = re.sub(r"^[\d.,]+", "…", line) if first and text[first - 1 : first] != b"\n" else line
+        yield number, (re.sub(r"[\d.,]+$", "…", line) if line_end < 0 and end < len(text) else line).strip()
         position = end + (line_end >= 0)

@@ -24,6 +24,8 @@ class Download:
     content_type: str
     charset: str | None
     redirect: httpx2.URL | None
+    # Set if the server is only busy.
+    retry_after: int | None
 
 
 async def download(url: httpx2.URL, allowed_hosts: Sequence[str]) -> Download:
@@ -58,7 +60,9 @@ async def _get(url: httpx2.URL, address: str) -> Download:
                 body += chunk
                 if len(body) > MAX_BYTES:
                     raise BadInput(f"it is over the limit of {MAX_BYTES // 10**6} MB")
+        asked = response.headers.get("retry-after", "2" * (response.status_code == 429))
         return Download(
+            retry_after=int(asked) if asked.isdecimal() and response.status_code in (429, 503) else None,
             status=response.status_code,
             body=bytes(body),
             content_type=response.headers.get("content-type", "").lower(),

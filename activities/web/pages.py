@@ -3,6 +3,7 @@
 import asyncio
 import re
 from functools import lru_cache
+from itertools import islice
 
 import httpx2
 from protego import Protego
@@ -21,10 +22,11 @@ from retinue.text import one_line
 
 _REDIRECTS = 8
 _HOST_INTERVAL, _LONGEST_CRAWL_DELAY = 0.25, 10
+_LONGEST_RETRY_AFTER = 30
 _MAX_LINKS = 5000
 _LONGEST_FETCH = 180
 _ROBOTS_BYTES = 512_000
-_LOOKS_LIKE_HTML = re.compile(rb"\W{0,200}(!doctype html|html)", re.IGNORECASE)
+_LOOKS_LIKE_HTML = re.compile(rb"\W{0,200}<(!doctype html|html)", re.IGNORECASE)
 
 
 class Page(BaseModel):
@@ -64,7 +66,7 @@ class Pages:
             document_from, found.body, one_line(url), html=html, url=str(place), charset=found.charset
         )
         named = dict(list(document.links.items())[:_MAX_LINKS])
-        written = list(dict.fromkeys(links.urls_in(document.text)))[:_MAX_LINKS]
+        written = await asyncio.to_thread(lambda: list(islice(links.urls_in(document.text), 4 * _MAX_LINKS)))
         await self._store.write(links.allow, scope.run.id, [*written, *named, str(place)])
         return Page(asked=url, url=str(place), text=document.text, links=named).model_dump_json()
 
@@ -74,6 +76,9 @@ class Pages:
                 await addresses_of(url, scope.job.allow_hosts)  # A refused host gets no turn, and no claim.
                 await self._wait_for_turn(scope, url)
             found = await download(url, scope.job.allow_hosts)
+            if found.retry_after is not None and found.retry_after <= _LONGEST_RETRY_AFTER:
+                await asyncio.sleep(found.retry_after)
+                found = await download(url, scope.job.allow_hosts)
             if found.redirect is None:
                 return url, found
             url = found.redirect
@@ -92,7 +97,10 @@ class Pages:
 
     async def _robots(self, scope: Scope, address: httpx2.URL) -> str:
         """By RFC 9309, a missing file allows everything, and a server error nothing."""
-        _, found = await self._follow(scope, address, polite=False)
+        try:
+            _, found = await self._follow(scope, address, polite=False)
+        except BadInput as error:
+            raise BadInput(f"the site's robots.txt could not be read, because {error}") from None
         if found.status >= 500:
             raise BadInput(f"the site's robots.txt could not be read ({found.status})")
         return found.body[:_ROBOTS_BYTES].decode("utf-8-sig", errors="replace")

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import chardet
+import webencodings
 
 from retinue.errors import BadInput
 
@@ -12,14 +13,11 @@ MAX_FILE_BYTES = 50_000_000
 
 def text_from(data: bytes, name: str, charset: str | None = None) -> str:
     """`charset` is what a web server declared, if anything."""
-    encoding = (
-        charset
-        or chardet.detect(data, max_bytes=len(data) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
-    )
-    try:
-        text = data.decode(encoding or "utf-8", errors="replace")
-    except (LookupError, ValueError):
-        raise BadInput(f"{name} declares an encoding that does not exist.") from None
+    if declared := webencodings.lookup(charset or ""):
+        text: str = webencodings.decode(data, declared)[0]
+    else:
+        found = chardet.detect(data, max_bytes=len(data) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB)
+        text = data.decode(found["encoding"] or "utf-8", errors="replace")
     if "\0" in text:
         raise BadInput(f"{name} is a binary file, not text.")
     return text.replace("\r\n", "\n").replace("\r", "\n")

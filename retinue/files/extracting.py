@@ -13,6 +13,7 @@ from retinue.errors import BadInput
 from retinue.text import one_line
 
 _MEMORY_BYTES = 2 * 2**30
+_SCAN = "has no text. It is probably a scan, and needs OCR first"
 MAX_TEXT = 20_000_000
 
 
@@ -29,7 +30,10 @@ def extract(data: bytes | str, url: str | None) -> tuple[str, dict[str, str]]:
         import mammoth
 
         no_images = mammoth.images.img_element(lambda _: {})
-        return html_text(mammoth.convert_to_html(io.BytesIO(data), convert_image=no_images).value, None)
+        text, _ = html_text(mammoth.convert_to_html(io.BytesIO(data), convert_image=no_images).value, None)
+        if not text and any("/media/" in part for part in parts):
+            raise BadInput(_SCAN)
+        return text, {}
     if any(part.startswith("xl/") for part in parts):
         from retinue.files.spreadsheets import sheets
 
@@ -51,7 +55,7 @@ def _pdf(data: bytes) -> str:
             pages.append(text.replace("\r\n", "\n").replace("\0", "").strip())
             page.close()
     if not any(pages):
-        raise BadInput("has no text. It is probably a scan, and needs OCR first")
+        raise BadInput(_SCAN)
     blank = "(No text on this page: it is blank, or a scan.)"
     return "\n\n".join(f"[Page {number}]\n{text or blank}" for number, text in enumerate(pages, 1))
 

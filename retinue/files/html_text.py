@@ -10,10 +10,16 @@ from lxml.etree import ParserError
 
 _NEVER_TEXT = "//script | //style | //template | //svg | //noscript | //iframe"
 _SURROUNDINGS = (
-    ".//nav | .//*[(self::footer or self::aside or self::header) and not(ancestor::main or ancestor::article)]"
-    " | .//*[@role='navigation' or @role='banner' or @role='contentinfo' or @role='search']"
+    ".//nav | .//*[self::footer or self::aside or self::header][not(.//h1)]"
+    "[not(ancestor::main or ancestor::article or ancestor::*[@role='main'])]"
+    " | .//*[@role='navigation' or @role='banner' or @role='contentinfo' or @role='search'][not(.//h1)]"
 )
-_CLUTTER = re.compile(r"(^|[\s_-])(ads?|advert\w*|banner|cookies?|consent)($|[\s_-])", re.IGNORECASE)
+_CLUTTER = re.compile(
+    r"""(^|\s) ( ads? | advert\w* | ad[_-](slot|unit|container|wrapper) | promo
+    | ((ad|top|site|promo|rotating|announcement)[_-])?banner | cookies?[_-](banner|notice|consent|bar) ) ($|\s)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_END_TAGS = re.compile(r"</(html|body)\s*>", re.IGNORECASE)
 _OPTIONS = html_to_markdown.ConversionOptions(
     extract_metadata=False,
     compact_tables=True,
@@ -21,6 +27,7 @@ _OPTIONS = html_to_markdown.ConversionOptions(
     expand_abbreviations=False,
     autolinks=False,
     sup_symbol="^",
+    highlight_style="none",
     # Unlike the library, `_main_part` keeps forms, which some sites wrap around the whole page.
     preprocessing=html_to_markdown.PreprocessingOptions(enabled=False),
 )
@@ -28,10 +35,13 @@ _OPTIONS = html_to_markdown.ConversionOptions(
 
 def html_text(html: str, url: str | None) -> tuple[str, dict[str, str]]:
     """The text, and each link's address and words. A page from the web loses its menus and banners, and a file none."""
+    html = _END_TAGS.sub("", html)  # Browsers show what follows them, and lxml would not.
     try:
         page = lxml.html.document_fromstring(html.encode(), lxml.html.HTMLParser(encoding="utf-8", huge_tree=True))
     except ParserError:
         return "", {}
+    for icon in page.xpath("//td//*[self::img or @aria-label][not(normalize-space(text()))]"):  # Ticks and crosses.
+        icon.tail = f" {icon.get('aria-label') or icon.get('alt') or ''} {icon.tail or ''}"
     for element in page.xpath(_NEVER_TEXT):
         element.drop_tree()
     links: dict[str, str] = {}
@@ -54,8 +64,8 @@ def html_text(html: str, url: str | None) -> tuple[str, dict[str, str]]:
 def _main_part(body: lxml.html.HtmlElement) -> lxml.html.HtmlElement:
     """Nothing that holds most of a page's text is taken for clutter, whatever it is called."""
     mains = body.xpath(".//main | .//*[@role='main']")
-    part = mains[0] if len(mains) == 1 and mains[0].text_content().strip() else body
-    whole = len(part.text_content())
+    part = mains[0] if len(mains) == 1 and _length(mains[0]) > min(_length(body) / 3, 200) else body
+    whole = _length(part)
     named = [
         element
         for element in part.xpath(".//*[@class or @id]")
@@ -63,6 +73,10 @@ def _main_part(body: lxml.html.HtmlElement) -> lxml.html.HtmlElement:
         and not element.xpath(".//h1|.//h2|.//h3|.//table")
     ]
     for element in dict.fromkeys(part.xpath(_SURROUNDINGS) + named):
-        if element.tag == "nav" or len(element.text_content()) < whole * 0.7:
+        if element.tag == "nav" or _length(element) < whole * 0.7:
             element.drop_tree()
     return part
+
+
+def _length(element: lxml.html.HtmlElement) -> int:
+    return sum(map(len, element.text_content().split()))

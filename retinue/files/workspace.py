@@ -26,7 +26,9 @@ _NEVER = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _KEYS = re.compile(
-    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[A-Za-z0-9+/=\s\\:,]|-(?!----))*|sk-ant-[\w-]{20,}"
+    r"""-----BEGIN[ ][A-Z ]{0,20}PRIVATE[ ]KEY(?:[ ]BLOCK)?----- (?=\s*?\n|\\[rn]|\s*[A-Za-z0-9+/]{40})
+    (?:[A-Za-z0-9+/=\s\\:,]|-(?!----))* | sk-ant-[\w-]{20,}""",
+    re.VERBOSE,
 )
 _IGNORE_FILES = (".gitignore", ".ignore", ".retinueignore")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ INHERIT = "inherit"
 
 _BUILT_IN = Path(__file__).with_name("agents")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"^([A-Za-z][\w-]*)[ \t]*:", re.MULTILINE)
+_KEY = re.compile(r"""^["']?([A-Za-z][\w-]*)["']?[ \t]*:""", re.MULTILINE)
 
 
 class AgentDefinition(BaseModel):
@@ -63,7 +64,7 @@ class AgentSummary(BaseModel):
 def matches(names: Iterable[str], tool: str) -> bool:
     """Whether a list that a person or a model wrote takes in a tool. `mcp__server` is all of that server's."""
     for name in map(str.lower, names):
-        if _CLAUDE_CODE_NAMES.get(name, name) == tool.lower() or (name == "*" and tool != "spawn"):
+        if tool.lower() in (name, _CLAUDE_CODE_NAMES.get(name)) or (name == "*" and tool != "spawn"):
             return True
         if name.startswith("mcp__") and tool.lower().startswith(name.removesuffix("__*") + "__"):
             return True
@@ -98,9 +99,17 @@ def _load_file(path: Path) -> AgentDefinition | None:
         return None  # A README, say.
     header = _header(parts[1], path)
     tools = _tools(header["tools"]) if "tools" in header else None  # An empty `tools:` more likely means none than all.
-    unknown = [name for name in tools or [] if not any(matches([name], tool) for tool in _BUILT_IN_TOOLS)]
+    unknown = [name for name in tools or [] if not _is_built_in(name)]
     warnings = [
         f"Retinue has no tool {name}. Unless a job provides it, the agent works without it." for name in unknown
+    ]
+    denied = _tools(header.get("disallowedtools", ""))
+    warnings += [
+        f"disallowedTools names {name}, which is no built-in tool." for name in denied if not _is_built_in(name)
+    ]
+    warnings += [
+        f"The key {key} is ignored. Did you mean tools?"
+        for key in get_close_matches("tools", header.keys() - {"tools"}, cutoff=0.75)
     ]
     warnings += [f"{key} is ignored: an agent file cannot start commands." for key in _COMMAND_KEYS if key in header]
     return AgentDefinition(
@@ -108,7 +117,7 @@ def _load_file(path: Path) -> AgentDefinition | None:
         description=one_line(str(header.get("description", "")), 300),
         model=INHERIT if (model := str(header.get("model") or INHERIT).strip()).lower() == INHERIT else model,
         tools=tools,
-        denied=_tools(header.get("disallowedtools", "")),
+        denied=denied,
         prompt=parts[2].strip(),
         warnings=warnings,
     )
@@ -123,17 +132,24 @@ def _header(text: str, path: Path) -> dict[str, Any]:
     header: dict[str, Any] = {}
     for written, value in zip(pieces[::2], pieces[1::2], strict=True):
         key = written.lower().replace("-", "").replace("_", "")
+        key = "tools" if key in ("tool", "allowedtools") else key
         if key in header and key in ("name", "model", "tools", "disallowedtools"):
             raise BadInput(f"{path}: the key {written!r} appears twice. Keep one.")
         try:
             header[key] = parse_yaml(f"key: {value}")["key"]
         except ValueError:
             header[key] = value.strip()
+    if "tools" not in header and re.search(r"^[ \t]+tools[ \t]*:", text, re.MULTILINE | re.IGNORECASE):
+        raise BadInput(f"{path}: `tools` is indented, so it is part of the key above. Move it to the line's start.")
     if not header:
         raise BadInput(f"{path}: the front matter has no keys. Start a line with `name:`, without indentation.")
     return header
 
 
+def _is_built_in(name: str) -> bool:
+    return any(matches([name], tool) for tool in _BUILT_IN_TOOLS)
+
+
 def _tools(written: Any) -> list[str]:
     text = ",".join(map(str, written)) if isinstance(written, list) else str(written)
-    return re.findall(r"[\w*][\w*.:-]*", re.sub(r"\([^)]*\)", "", text))
+    return re.findall(r"[\w*][\w*.:-]*", re.sub(r"\([^)]*\)|#.*", "", text))

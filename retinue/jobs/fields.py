@@ -12,6 +12,7 @@ from retinue.text import one_line
 Value = str | int | float | bool | None
 MAX_VALUE = 2000
 _OPENING = re.compile(r"^[ \t]*`{3,}[ \t]*(?:json)?\s*(?=\{)", re.IGNORECASE | re.MULTILINE)
+_LINK = re.compile(r'\[([^\[\]]*)\]\([^"()]*(?:".*?")?\)')
 _CLOSING = re.compile(r"\s*`{3,}")
 
 
@@ -51,6 +52,7 @@ class FieldRule(BaseModel):
             parts = value if isinstance(value, list) else [value]
             if not any(isinstance(part, list | dict) for part in parts):
                 text = ", ".join(part if isinstance(part, str) else json.dumps(part) for part in parts)
+                text = _LINK.sub(r"\1", text[: 4 * MAX_VALUE])  # A cell has no room to show whether it was verified.
                 if len(text) <= MAX_VALUE:
                     return one_line(text, MAX_VALUE)
         raise ValueError(f"must be {self.expected}, or null")

@@ -67,7 +67,7 @@ def read_items(job: Job) -> list[Item]:
         )
     known = {"item", *items[0].columns}
     for name in sorted(names - known):
-        if job.each and re.fullmatch(r"[\w ]+", name):
+        if job.each and re.fullmatch(r"[\w ()%/.-]+", name):
             raise BadInput(f"`each` uses {{{name}}}, which the items do not have. {suggestion(name, known)}")
     return list(unique.values())
 
@@ -81,7 +81,11 @@ def _from_glob(source: ItemSource, folder: Path | None) -> list[Item]:
         raise BadInput("The items are files, but the job has no `workspace` to read them in. Add one that holds them.")
     workspace = Workspace(folder)
     items = []
-    for match in glob.iglob(str(source.glob), recursive=True):  # noqa: PTH207 - Path.glob takes no absolute pattern
+    within, name = os.path.split(str(source.glob))
+    any_case = re.sub(
+        r"\[.*?\]|([A-Za-z])", lambda part: f"[{part[1]}{part[1].swapcase()}]" if part[1] else part[0], name
+    )
+    for match in glob.iglob(f"{within}/{any_case}", recursive=True):  # noqa: PTH207 - Path.glob takes no absolute pattern
         path = Path(match).parent.resolve() / Path(match).name
         if not path.is_relative_to(workspace.root):
             raise BadInput(
@@ -138,8 +142,8 @@ def _rows(text: str, column: str | None, path: Path) -> list[list[str]]:
     if declared := re.match(r'"?sep=(.)"?\n', text, re.IGNORECASE):
         text = "\n" + text[declared.end() :]
 
-    def split(separator: str, limit: int) -> list[list[str]]:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=False)
+    def split(separator: str, limit: int, strict: bool = False) -> list[list[str]]:
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
         return [[cell.strip() for cell in row] for row in islice((row for row in reader if "".join(row)), limit)]
 
     def header_width(separator: str) -> int:
@@ -147,13 +151,15 @@ def _rows(text: str, column: str | None, path: Path) -> list[list[str]]:
         index = _header_index(rows, column)
         return 0 if index is None else len(rows[index])
 
+    spanning = ""
     try:
         separator = declared[1] if declared else max(",;\t|", key=header_width)
         rows = split(separator, 2 * MAX_ITEMS)
+        if spanning := next((cell for row in rows for cell in row if "\n" in cell), ""):
+            split(separator, 2 * MAX_ITEMS, strict=True)  # A stray quote would swallow the rows after it.
     except csv.Error as error:
-        raise BadInput(f"{path} is not a valid table: {error}. Look for a quote that is never closed.") from error
-    if text.count('"') % 2 and any("\n" in cell for cell in rows[-1]):
-        raise BadInput(f"{path} has a quote that is never closed, at {one_line(rows[-1][-1], 40)!r}. Close it.")
+        where = f", at {one_line(spanning, 40)!r} or later" * bool(spanning)
+        raise BadInput(f"{path} has a quote that is never closed{where} ({error}). Close it.") from error
     return rows
 
 
@@ -181,6 +187,11 @@ def _from_table(rows: list[list[str]], column: str | None, path: Path) -> list[I
     if index is None:
         raise BadInput(f"{path} has no column {column!r}. {suggestion(column, filter(None, widest))}")
     header = [_key(cell) for cell in rows[index]]
+    # Of other columns with one name, the first keeps it.
+    header = [
+        f"{name} {place + 1}" if name and name in header[:place] and name != _key(column) else name
+        for place, name in enumerate(header)
+    ]
     if header.count(_key(column)) > 1:
         raise BadInput(f"{path} has two columns called {column!r}. Rename one.")
     items = []

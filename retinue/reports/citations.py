@@ -18,12 +18,21 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\\`", "")
 )
 _ENTITY = re.compile(r"&#?\w{1,12};")
-_EMPHASIS = re.compile(r"\*+(?!\d)|(?<![\d*])\*+")
-_LINK = re.compile(r"\[([^\[\]]{0,500})\]\((?:[^()\s]|\([^()\s]*\)){1,2000}\)")
+# Emphasis and raised text. Between two digits they are arithmetic.
+_MARKS = re.compile(r"(?<![\d*^])[*^]+|[*^]+(?![\d*^])")
+_RAISED = re.compile("[\u2070\u00b9\u00b2\u00b3\u2074-\u2079]+")
+_LINK = re.compile(r"\[((?:[^\[\]]|\[[^\[\]]{0,100}\]){0,500})\]\((?:[^()\s]|\([^()\s]*\)){1,2000}\)")
 _QUOTED_LINE = re.compile(r"^ {0,12}(?:> ?)+", re.MULTILINE)
 _BROKEN_WORD = re.compile(r"(?<=[^\W\d])[-\u2010] ?\n *(?=[^\W\d])")
-_NUMBER_GOES_ON = re.compile(r"[.,]?\d")
-_NUMBER_BEGAN = re.compile(r"\d[.,]?$")
+# A place inside a number, or inside a word of a script that puts spaces between words.
+_LETTER = "[0-9a-z\u00df-\u024f\u0370-\u052f]"
+_INSIDE = re.compile(
+    rf"""(?<={_LETTER})(?={_LETTER})
+    | (?<=\d)(?=[.']\d | ,\d{{1,3}}(?!\d)) | (?<=\d[.'])(?=\d) | (?<=\d,)(?=\d{{1,3}}(?!\d))
+    | (?<!\d{{4}})(?<=\d)(?=[ ]\d{{3}}(?!\d)) | (?<!\d{{4}}[ ])(?<=\d[ ])(?=\d{{3}}(?!\d))
+    | (?<=[ (][-.])(?=[$\u20ac\u00a3]?\d)""",
+    re.VERBOSE,
+)
 
 
 def check(db: Db, run_id: str, workspace: Path | None, texts: Iterable[str]) -> list[Citation]:
@@ -55,24 +64,22 @@ def _problem(quote: str, readings: list[str]) -> str | None:
 
 
 def _holds(text: str, quote: str) -> bool:
-    """The match is exact, and may not cut a number: "costs $1" is no quote from "costs $12"."""
+    """The match is exact, and may not cut a number or a word: "costs $1" is no quote from "costs $12"."""
     start = -1
     while (start := text.find(quote, start + 1)) >= 0:
-        cuts_end = quote.rstrip(".,")[-1:].isdigit() and _NUMBER_GOES_ON.match(text, start + len(quote.rstrip(".,")))
-        if not cuts_end and not (quote[0].isdigit() and _NUMBER_BEGAN.search(text, max(start - 2, 0), start)):
+        if not _INSIDE.match(text, start) and not _INSIDE.match(text, start + len(quote)):
             return True
     return False
 
 
 def _readings(snapshot: str) -> set[str]:
     """The text as it was extracted, and as a person reads it: without markup, and with broken words joined."""
-    unlinked = _LINK.sub(r"\1", snapshot) if "](" in snapshot else snapshot
-    unlinked = _QUOTED_LINE.sub("", unlinked)
-    return {_normal(text) for text in {snapshot, unlinked, *(_BROKEN_WORD.sub(joint, unlinked) for joint in ("", "-"))}}
+    plain = _QUOTED_LINE.sub("", _LINK.sub(r"\1", snapshot) if "](" in snapshot else snapshot)
+    joined = (_BROKEN_WORD.sub(joint, plain) for joint in ("", "-"))
+    return {f" {_normal(text)}" for text in {snapshot, plain, plain.replace(" | ", " "), *joined}}
 
 
 def _normal(text: str) -> str:
-    text = unicodedata.normalize("NFKC", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)).translate(
-        _TYPOGRAPHY
-    )
-    return " ".join(_EMPHASIS.sub("", text).casefold().split())
+    text = _RAISED.sub(r"^\g<0>", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
+    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    return " ".join(_MARKS.sub("", text).casefold().split())

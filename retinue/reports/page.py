@@ -5,7 +5,6 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from retinue.files.names import is_url
 from retinue.reports import markdown
 from retinue.reports.prose import checked, parser
 from retinue.reports.report import Report
@@ -39,7 +38,6 @@ def render_html(report: Report) -> str:
         "prose": prose,
         "bar": bar,
         "dollars": dollars,
-        "is_url": is_url,
         "words": markdown,
         "rehearsal": REHEARSAL,
     }

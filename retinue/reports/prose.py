@@ -26,9 +26,13 @@ Verdict = Callable[[str, str], Citation]
 
 # A citation as models write it: with spaces in its path, or with quotation marks or bars in its quote.
 _LOOSE_CITATION = re.compile(
-    r"""\]\( <?((?:(?!\]\()[^\n"“<>]){1,1000}?)>? [ ](?:"|(“))
-    ((?:\\.|(?!\n\n)[^\\]){1,2000}?) (?(2)”|")\)""",
-    re.VERBOSE | re.DOTALL,
+    r"""(?P<code> ^[ ]*(?P<fence>`{3,}|~{3,}) .*? (?:^[ ]*(?P=fence)|\Z) | `[^`\n]+` )
+    | \]\( <?(?P<target> (?:[^\n"“<>()]|\([^()\n]{0,100}\)){1,1000}? )(?<!,)>? [ ]
+      (?: "(?P<paired> (?:\\.|"[^"\n\\]*"|(?!\n\n|\]\()[^"\\]){1,2000}? )"
+        | "(?P<any> (?:\\.|(?!\n\n)[^\\]){1,2000}? )"
+        | “(?P<curly> [^\n]{1,2000}? )”
+      )\)""",
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 
 
@@ -86,7 +90,8 @@ def _marked(tokens: list[Token], verdict: Verdict) -> Iterator[Token]:
 
 
 def _link(token: Token) -> tuple[str, str]:
-    return unquote(str(token.attrs["href"])), str(token.attrs.get("title", ""))
+    target = str(token.attrs["href"])
+    return target if is_url(target) else unquote(target), str(token.attrs.get("title", ""))
 
 
 def _parse(text: str) -> list[Token]:
@@ -94,10 +99,19 @@ def _parse(text: str) -> list[Token]:
 
 
 def _tightened(found: re.Match[str]) -> str:
-    title = re.sub(r'(\\.)|["|`]', lambda mark: mark[1] or "\\" + mark[0], " ".join(found[3].split()))
-    return f'](<{found[1].strip()}> "{title}")'
+    if found["code"]:
+        return found[0]
+    words = (found["paired"] or found["any"] or found["curly"]).split()
+    title = re.sub(r'(\\.)|["|`]', lambda mark: mark[1] or "\\" + mark[0], " ".join(words))
+    return f'](<{found["target"].strip()}> "{title}")'
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        """Every link is a citation to check. One to a source that the run never read is not rendered."""
+        return True
 
 
 @cache
 def parser() -> MarkdownIt:
-    return MarkdownIt("js-default").disable(["image", "strikethrough"])
+    return _Parser("js-default").disable(["image", "strikethrough"])

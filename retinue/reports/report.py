@@ -2,9 +2,9 @@
 
 from functools import cached_property
 from typing import get_args
-from urllib.parse import quote as url_quote
 
 from retinue.errors import RetinueError
+from retinue.files.names import is_url
 from retinue.reports.changes import Change, Kind
 from retinue.reports.prose import Citation
 from retinue.reports.view import AgentView, RunView
@@ -64,8 +64,10 @@ class Report(RunView):
         unchecked = Citation(target=target, quote=quote, source=target, problem="it was not checked")
         return self._citations.get((target, quote), unchecked)
 
-    def address_of(self, source: str) -> str:
-        return url_quote(source, safe="/:?&=@+,;[]")
+    @cached_property
+    def addresses(self) -> dict[str, str]:
+        """Each web source, as it was cited."""
+        return {each.source: each.target.partition("#")[0] for each in self.cited if is_url(each.source)}
 
     @property
     def gaps(self) -> list[AgentView]:

@@ -10,7 +10,7 @@ _RESULT = re.compile(r'<result label=("(?:[^"\\]|\\.)*") status="(\w+)"[^\n]*>\n
 _FIELD = re.compile(r'^"(.*?)" \((.*?)\): (.*)$', re.MULTILINE)
 _CITATION = re.compile(r'\[[^\n]*\]\(<[^\n]*> "[^\n]*"\)')
 _URL = re.compile(r"https?://[^\s<>\"]*[\w/]")
-_CHANGED = re.compile(r"^[AMD] (.*)$", re.MULTILINE)
+_CHANGED = re.compile(r"^[AMD] (.*[^)\n])$", re.MULTILINE)
 _WIDTH = 3
 
 

@@ -21,15 +21,14 @@ def urls_in(text: str, *, bare: bool = False) -> Iterator[str]:
     found = _URL.findall(text) + [
         f"{scheme}://{site}" for site in (_BARE.findall(text) if bare else []) for scheme in ("http", "https")
     ]
-    for url in found:
-        yield url
-        while url[-1] in ".,;:!?')]}*|":
-            yield (url := url[:-1])
+    for url in (url for url in found if len(url) <= _LONGEST_URL):
+        marks = len(url) - len(url.rstrip(".,;:!?')]}*|"))
+        yield from (url[: len(url) - cut] for cut in {*range(min(marks, 4)), marks})
         yield re.split(r"[^\x21-\x7e]|[,|\]]", url)[0]
 
 
 def allow(db: Db, run_id: str, urls: Iterable[str]) -> None:
-    usable = {_key(url): url for url in urls if len(url) <= _LONGEST_URL and _URL.match(url)}
+    usable = {_key(url): url for url in urls if len(url) <= _LONGEST_URL and url.isprintable() and _URL.match(url)}
     insert_new(db, links, [{"run_id": run_id, "key": key, "url": usable[key]} for key in sorted(usable)])
 
 
