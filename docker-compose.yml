@@ -1,4 +1,4 @@
-# PostgreSQL, Temporal, its web UI and a worker. docs/deployment.md says how to use it.
+# PostgreSQL, Temporal, its web UI and workers. docs/deployment.md says how to use it.
 name: retinue
 
 services:
@@ -62,6 +62,9 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
     ports: ["127.0.0.1:8233:8080"]
+    healthcheck:
+      test: [CMD, nc, -z, 127.0.0.1, "8080"]
+      interval: 10s
 
   worker:
     build: .
@@ -74,6 +77,11 @@ services:
       RETINUE_DATABASE_URL: postgresql://retinue@postgres/retinue
       PGPASSWORD: *password
       ANTHROPIC_API_KEY:
+      RETINUE_LOG_FORMAT: json
+    # For the variables that jobs name.
+    env_file: [{path: .env, required: false}]
+    deploy:
+      replicas: ${RETINUE_WORKERS:-2}
     volumes:
       # Jobs hold absolute paths, so the folder has the same path inside as outside.
       - type: bind

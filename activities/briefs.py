@@ -7,7 +7,7 @@ from pathlib import Path
 from activities.git import WITHHELD, Repository
 from activities.prompts.wording import notice, prompt, tagged
 from activities.results import result_size
-from activities.scope import Scope
+from activities.scope import NO_FILES, Scope
 from activities.tools.catalogue import definitions
 from activities.tools.today import todays_date
 from retinue.errors import BadInput
@@ -36,7 +36,7 @@ def workspace_map(workspace: Workspace, start: Path) -> str:
         folders = list(dict.fromkeys(one_line(name.rpartition("/")[0] or ".", 80) + "/" for name in rest))
         more = f"{'over ' * (len(names) > _MAP_SCAN)}{len(rest):,} more files"
         lines.append(f"({more}, in {', '.join(folders[:15])}{' and others' * (len(folders) > 15)})")
-    return "\n".join(lines) or "(no files)"
+    return "\n".join(lines) or NO_FILES
 
 
 def item_map(workspace: Workspace, item: str) -> str | None:

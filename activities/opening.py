@@ -7,7 +7,7 @@ from pathlib import Path
 from activities.briefs import field_list, repository_note, workspace_map
 from activities.external.toolbox import Toolbox
 from activities.prompts.wording import notice
-from activities.scope import Scope
+from activities.scope import Scope, missing_workspace
 from activities.tasks import granted_tools, staff
 from retinue.contracts.messages import COMPLETE, AgentState, Rules, RunInput, Wait
 from retinue.errors import BadInput
@@ -37,6 +37,8 @@ class Survey:
 
 def register(db: Db, run_id: str, start: RunInput) -> Scope:
     """The starter has made the row already. A schedule or the web UI has not."""
+    if "/" in run_id:
+        raise BadInput("A run's id cannot hold a slash, which is for its sub-agents. Start it with another id.")
     if run := runs.find(db, run_id):
         if run.status != "running" or jobs.load(db, run.revision).job.name != start.job:
             raise BadInput(f"The run {run_id} exists already. Start the workflow with a new id.")
@@ -50,6 +52,8 @@ def register(db: Db, run_id: str, start: RunInput) -> Scope:
 
 async def survey(scope: Scope, home: Path, toolbox: Toolbox) -> Survey:
     job, listing, repository = scope.job, "", None
+    if trouble := await asyncio.to_thread(missing_workspace, scope):
+        raise BadInput(f"{trouble}.")
     items = await asyncio.to_thread(check_job, scope.revision, scope.run.options)
     if job.workspace:
         workspace = Workspace(job.workspace, home)

@@ -1,6 +1,9 @@
 """What an activity needs to know about the agent that it serves, read from the store."""
 
+import os
+import socket
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +15,7 @@ from retinue.store.database import Db
 
 # For sizing text that the API has not yet counted. Prose has about four bytes to a token, and code about three.
 BYTES_PER_TOKEN = 3
+NO_FILES = "(no files)"
 
 
 @dataclass(frozen=True)
@@ -56,3 +60,15 @@ class Scope:
     @property
     def overdue(self) -> str | None:
         return None if self.seconds_left > 0 else f"the run reached its time limit of {self.job.max_time}"
+
+
+def missing_workspace(scope: Scope) -> str | None:
+    """A mount that is missing leaves an empty folder, so one that had files and has none counts too."""
+    folder, had_files = scope.job.workspace, scope.run.map not in (None, blobs.digest_of(NO_FILES))
+    if folder is None:
+        return None
+    with suppress(OSError), os.scandir(folder) as entries:
+        if not had_files or any(entries):
+            return None
+    advice = "It must be at that path on every worker"
+    return f"the worker on {socket.gethostname()} cannot see the workspace {folder}. {advice}"

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,8 +13,11 @@ from pathlib import Path
 
 from retinue.standin.script import Call, Say
 from tests.chaos import run_chaos
+from tests.cluster import run_on_cluster
+from tests.postgres import SERVER, new_database
 from tests.record_histories import chain
 from tests.rig import call, embedded, items, kill, team, until
+from tests.test_reuse import again, folder_job
 
 RESULT = "finding " * 200
 
@@ -92,7 +96,40 @@ def chaos(rig, jobs):
     return f"{outcome.completed} of {jobs} complete; {dict(outcome.injected)}; faults: {outcome.faults or 'none'}"
 
 
-CASES = [(turns, 30), (turns, 300), (width, 100), (width, 1000), (restart, 8), (busy, 8), (chaos, 100)]
+def cluster(rig, number):
+    if not SERVER:
+        return "skipped: TEST_POSTGRES_URL is not set"
+    with new_database() as url:
+        run, billed, wrong = run_on_cluster(rig.folder, url, number)
+    bill = f"${run['cost_usd']:.4f}, of which ${run['estimated_usd']:.4f} estimated; the stand-in counted ${billed:.4f}"
+    return f"{run['status']} in {run['seconds']:.1f} s, {len(wrong)} lost or doubled; {bill}"
+
+
+def series(rig, runs):
+    """One file of five changes before each run."""
+    job, seconds, sizes = folder_job(rig, 5), [], []
+    for number in range(runs + 1):
+        (job.parent / f"docs/{number % 5}.md").write_text(f"Price is ${number:04}")
+        seconds.append(again(rig, job)["seconds"])
+        sizes.append(max(exchange.usage.prompt for exchange in rig.exchanges))
+    early, late = (
+        f"{statistics.median(seconds[part]):.2f} s, {max(sizes[part])} tokens"
+        for part in (slice(5, 25), slice(-20, None))
+    )
+    return f"median time and largest request: {early} early on, and {late} in the last 20"
+
+
+CASES = [
+    (turns, 30),
+    (turns, 300),
+    (width, 100),
+    (width, 1000),
+    (restart, 8),
+    (busy, 8),
+    (chaos, 100),
+    (cluster, 1000),
+    (series, 200),
+]
 
 if __name__ == "__main__":
     for measure, size in CASES:

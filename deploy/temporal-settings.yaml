@@ -5,3 +5,5 @@ history.timerProcessorMaxTimeShift:
   - value: 50ms
 system.enableActivityEagerExecution:
   - value: true
+matching.enableFairness:
+  - value: true

@@ -7,6 +7,10 @@ class RetinueError(Exception):
     exit_status = 1
 
 
+class StoreUnavailable(RetinueError):
+    """For a reason that can pass: a lock, a full disk, a lost connection."""
+
+
 class BadInput(RetinueError):
     """A file, argument or setting cannot be used as it is."""
 

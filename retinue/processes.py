@@ -19,7 +19,7 @@ def module_command(module: str, *arguments: str) -> list[str]:
 
 def keyless_environment() -> dict[str, str]:
     """For a process that has no business with Retinue's own credentials."""
-    ours = ("ANTHROPIC_", "TEMPORAL_", "RETINUE_")
+    ours = ("ANTHROPIC_", "TEMPORAL_", "RETINUE_", "PGPASSWORD")
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
 
 
@@ -38,13 +38,16 @@ def _holder(process: psutil.Process) -> str:
     return f"{socket.gethostname()} {process.pid} {age_mark(process):.1f}"
 
 
+def is_here(holder: str) -> bool:
+    return holder.rsplit(" ", 2)[0] == socket.gethostname()
+
+
 def has_died(holder: str) -> bool:
     """On its own machine a holder's death is seen at once. Elsewhere its lease has to run out."""
-    host, pid, _ = holder.rsplit(" ", 2)
-    if holder == this_process() or host != socket.gethostname():
+    if holder == this_process() or not is_here(holder):
         return False
     try:
-        process = psutil.Process(int(pid))
+        process = psutil.Process(int(holder.split()[-2]))
         return process.status() == psutil.STATUS_ZOMBIE or _holder(process) != holder
     except psutil.NoSuchProcess:
         return True

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from retinue.errors import BadInput
@@ -36,6 +37,8 @@ class Settings:
         """A folder under the home, which only its user may enter."""
         try:
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not any(self.home.iterdir()):  # One that holds other things keeps its mode, and each of ours is private.
+                self.home.chmod(0o700)
             (self.home / name).mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
             raise BadInput(f"Cannot use {self.home}: {error.strerror}. Set RETINUE_HOME to another folder.") from error
@@ -57,10 +60,15 @@ def fingerprint(value: object) -> str:
 
 def without_secrets(text: str, variables: Iterable[str] = ()) -> str:
     """Errors and tools can echo a credential. Blanks the named variables' values, and those named like secrets."""
-    named = {*variables, *filter(_SECRET_NAME.search, os.environ)}
-    for secret in sorted((os.environ.get(name, "") for name in named), key=len, reverse=True):
+    for secret in sorted({*_own_secrets(), *(os.environ.get(name, "") for name in variables)}, key=len, reverse=True):
         text = text.replace(secret, "[secret removed]") if len(secret) >= 8 else text
     return text
+
+
+@cache
+def _own_secrets() -> list[str]:
+    in_url = re.findall(r"://[^:/@]*:(.*)@|password=([^&]*)", os.environ.get("RETINUE_DATABASE_URL", ""))
+    return [*map("".join, in_url), *(os.environ[name] for name in os.environ if _SECRET_NAME.search(name))]
 
 
 def _port(variable: str, default: int) -> int:

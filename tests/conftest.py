@@ -4,6 +4,7 @@ from contextlib import contextmanager
 import pytest
 from hypothesis import settings
 
+from tests.postgres import SERVER, new_database
 from tests.rig import embedded, external
 from tests.site import serving_site
 
@@ -79,3 +80,11 @@ def gate():
 def site():
     with serving_site() as site:
         yield site
+
+
+@pytest.fixture
+def postgres():
+    if not SERVER:
+        pytest.skip("TEST_POSTGRES_URL is not set")
+    with new_database() as url:
+        yield url

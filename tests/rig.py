@@ -79,7 +79,7 @@ class Rig:
         self.folder, self.stand_in, self.exchanges = folder, stand_in, exchanges
         self.settings = Settings(home=folder / "home", database_url="")
         self._numbers = itertools.count(1)
-        ours = ("ANTHROPIC_", "TEMPORAL_", "RETINUE_")
+        ours = ("ANTHROPIC_", "TEMPORAL_", "RETINUE_", "OTEL_", "TEST_POSTGRES")
         self.env = {
             name: value
             for name, value in os.environ.items()
@@ -200,12 +200,13 @@ class Rig:
 
 
 @contextmanager
-def embedded(folder):
+def embedded(folder, **env):
     """The first command that needs the engine starts it."""
     exchanges = []
     stand_in = StandIn(lambda _: "Done.", key=KEY, observe=exchanges.append)
     with serving(stand_in) as url:
         rig = Rig(folder, stand_in, url, exchanges)
+        rig.env |= env
         try:
             yield rig
         finally:
@@ -227,7 +228,7 @@ def external(folder, *, tuning=(), workers=1, **env):
         keep(subprocess.Popen(command, env=server.own_environment(), stdout=log, stderr=log))
         rig.env |= {"TEMPORAL_ADDRESS": f"127.0.0.1:{port}"} | env
         until(lambda: server.keep_histories(binary(), rig.env["TEMPORAL_ADDRESS"]))
-        rig.add_worker = lambda **env: keep(rig.spawn("worker.py", output=log, **env))
+        rig.add_worker = lambda *command, **env: keep(rig.spawn(*command or ["worker.py"], output=log, **env))
         rig.workers = [rig.add_worker() for _ in range(workers)]
         yield rig
 

@@ -12,6 +12,7 @@ from temporalio.exceptions import ActivityError, ApplicationError, FailureError,
 from retinue.contracts import names
 from retinue.contracts.messages import (
     AgentState,
+    Checks,
     DeliveryOrder,
     Ending,
     Outcome,
@@ -66,12 +67,16 @@ async def deliver(order: DeliveryOrder) -> str:
     return await _call(names.DELIVER, order, str, f"destination {order.position + 1}")
 
 
+async def check_up(order: str) -> Checks:
+    return await _call(names.CHECK_UP, order, Checks, "try the store, the key and the models")
+
+
 def cause_of(error: FailureError) -> str:
     cause = error.cause or error
     return one_line(cause.message if isinstance(cause, ApplicationError) else str(cause), 500)
 
 
-async def _record(name: str, argument: BaseModel, result: type[T], summary: str) -> T:
+async def _record(name: str, argument: BaseModel | str, result: type[T], summary: str) -> T:
     """Bookkeeping, which has to happen even if the workflow is cancelled meanwhile."""
     while True:
         try:
@@ -81,7 +86,7 @@ async def _record(name: str, argument: BaseModel, result: type[T], summary: str)
                 raise
 
 
-async def _call(name: str, argument: BaseModel, result: type[T], summary: str) -> T:
+async def _call(name: str, argument: BaseModel | str, result: type[T], summary: str) -> T:
     value: T = await workflow.execute_activity(
         name,
         argument,

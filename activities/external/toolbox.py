@@ -20,7 +20,16 @@ from retinue.store.database import Store
 from retinue.store.runs import OwnTool
 from retinue.text import suggestion
 
-_TAKEN = {*TOOLS, names.OPEN_RUN, names.CLOSE_RUN, names.CALL_MODEL, names.NEXT_TASKS, names.SETTLE, names.DELIVER}
+_TAKEN = {
+    *TOOLS,
+    names.OPEN_RUN,
+    names.CLOSE_RUN,
+    names.CALL_MODEL,
+    names.NEXT_TASKS,
+    names.SETTLE,
+    names.DELIVER,
+    names.CHECK_UP,
+}
 _MAYBE_RAN = (
     "The worker stopped during this call, so it may or may not have taken effect, and it was not run again. "
     "Find out which before you repeat it."

@@ -1,5 +1,6 @@
 """The tool activity. It is dynamic, so that each call runs under its tool's own name, which the web UI shows."""
 
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,16 +10,18 @@ from temporalio import activity
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
+from activities import endings
 from activities.external.toolbox import Toolbox
-from activities.scope import Scope
+from activities.holding import Hold
+from activities.scope import Scope, missing_workspace
 from activities.tools.catalogue import TOOLS
 from activities.tools.tool import DelegationTool, Desk, Effect, Team, WorkTool
 from activities.web.pages import Pages
 from activities.web.searches import Searches
 from retinue.client import signals
-from retinue.contracts.messages import ToolCall, ToolResult
+from retinue.contracts.messages import Ending, ToolCall, ToolResult
 from retinue.errors import BadInput
-from retinue.jobs.agent_files import FILE_TOOLS, matches
+from retinue.jobs.agent_files import FILE_TOOLS, GIT_TOOLS, matches
 from retinue.settings import fingerprint
 from retinue.store import approvals, blobs, ledger, observations, outputs, runs, transcripts
 from retinue.store.database import Db, Store
@@ -35,7 +38,6 @@ class ToolCalls:
     @activity.defn(dynamic=True)
     async def call_tool(self, raw: Sequence[RawValue]) -> ToolResult:
         call: ToolCall = activity.payload_converter().from_payload(raw[0].payload, ToolCall)
-        structlog.contextvars.bind_contextvars(run=call.run)
         # What runs is what the saved reply asked for, whoever scheduled the activity.
         scope, call.tool, arguments = await self._store.read(_read_call, call)
         desk = self.desk(scope, call)
@@ -48,6 +50,8 @@ class ToolCalls:
                 # It is looked at again now and then, in case the signal that follows a decision is lost.
                 seconds = min(max(scope.seconds_left, 1), max(600, scope.job.max_time.total_seconds() / 100))
                 return ToolResult(text="waiting for approval", pending=True, recheck_seconds=seconds)
+            if call.tool in (*FILE_TOOLS, *GIT_TOOLS) and (trouble := missing_workspace(scope)):
+                await self._leave_to_another_worker(scope, trouble)
             if call.tool in TOOLS and TOOLS[call.tool].delegation:
                 result = await self._delegate(desk, arguments)
             else:
@@ -58,6 +62,18 @@ class ToolCalls:
             result = await self._store.write(_save, desk, arguments, _explained(error), error)
         log.info("tool call", tool=call.tool, turn=call.turn, error=result.error)
         return result
+
+    async def _leave_to_another_worker(self, scope: Scope, trouble: str) -> None:
+        """Told that a file does not exist, the agent would give a wrong answer and be done."""
+        waited = time.time() - activity.info().scheduled_time.timestamp()
+        if scope.overdue or waited > scope.job.patience.total_seconds():
+            await self._store.write(
+                endings.settle, Ending(run=scope.run.id, agent=scope.agent.id, status="failed", reason=trouble)
+            )
+            raise BadInput(trouble)
+        log.warning(trouble)
+        await self._store.write(ledger.update, scope.agent.id, step=f"waiting: {trouble}")
+        raise Hold(trouble).error()
 
     def desk(self, scope: Scope, call: ToolCall) -> Desk:
         return Desk(scope, self.home, call, self._pages, self._searches)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from retinue.cli import acting, engine, looking, running, schedule
+from retinue.cli import acting, looking, running, schedule, setting_up
 from retinue.cli.output import say
 from retinue.errors import RetinueError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 110},
 )
-for commands in (running, looking, acting, engine):
+for commands in (running, looking, acting, setting_up):
     app.add_typer(commands.app)
 app.add_typer(schedule.app, name="schedule")
 
@@ -30,3 +30,6 @@ def main() -> None:
     except RetinueError as error:
         say(str(error))
         sys.exit(error.exit_status)
+    except OSError as error:
+        say(f"{error.filename or 'Retinue'}: {error.strerror or error}.")
+        sys.exit(1)

@@ -33,8 +33,7 @@ def run(
     """Run a job, and show its agents as they work."""
     from retinue.jobs.job_file import load_job
 
-    folder = workspace.expanduser().resolve() if workspace else None
-    options = _options(budget=budget, workspace=folder, rehearse=rehearse, limit=limit, solo=solo, fresh=fresh)
+    options = _options(budget=budget, workspace=workspace, rehearse=rehearse, limit=limit, solo=solo, fresh=fresh)
     revision = load_job(job)
     _start(client(), revision, options, detach=detach, json=json)
 

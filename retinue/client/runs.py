@@ -7,13 +7,14 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Callable
 from datetime import date, datetime, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retinue.client import copies
 from retinue.client.finding import find_agent, lock_agent
-from retinue.errors import BadInput, RetinueError
+from retinue.errors import BadInput, RetinueError, StoreUnavailable
 from retinue.jobs.job import Options, Revision
-from retinue.jobs.job_file import check_job
+from retinue.jobs.job_file import check_job, load_job
 from retinue.pricing import model_id
 from retinue.reports import closing
 from retinue.reports.report import Report
@@ -21,7 +22,7 @@ from retinue.reports.stats import DayStats, stats_of
 from retinue.reports.transcript import Transcript, transcript_of
 from retinue.reports.view import RunLine, RunView, view_of
 from retinue.settings import Settings, has_credentials
-from retinue.store import approvals, deliveries, inbox, jobs, ledger, links, runs
+from retinue.store import approvals, deliveries, inbox, jobs, ledger, links, pruning, runs
 from retinue.store.database import Store
 from retinue.text import dollars, slug
 
@@ -50,12 +51,16 @@ class Retinue:
             self._say(terms)
         return await connect(self.settings, self.store, self._say, "same key" if to_spend else "any")
 
-    async def start(self, revision: Revision, options: Options | None = None) -> str:
-        """Returns the run's id."""
+    async def start(self, job_or_task: Revision | Path | str, options: Options | None = None) -> str:
+        """Takes what `retinue run` does, or a job that `load_job` gave. Returns the run's id."""
         from retinue.client.signals import RPC_TIMEOUT
         from retinue.client.workflows import plain_errors, start_arguments
 
+        revision = job_or_task if isinstance(job_or_task, Revision) else load_job(job_or_task)
         options = options or Options()
+        options = options.model_copy(
+            update={"workspace": options.workspace and options.workspace.expanduser().resolve()}
+        )
         check_job(revision, options)
         job = options.apply(revision.job)
         model = model_id(job.model) + " (rehearsed by a script)" * options.rehearse
@@ -103,22 +108,35 @@ class Retinue:
         with self.store.reading() as db:
             return stats_of(runs.newest(db, since=first_day.timestamp()))
 
+    def prune(self, older_than: timedelta) -> pruning.Pruned:
+        with self.store.writing() as db:
+            pruned = pruning.prune(db, time.time() - older_than.total_seconds())
+        self.store.shrink()
+        return pruned
+
+    def close(self) -> None:
+        self.store.close()
+
     async def status(self, name: str) -> RunView:
         return self._view(*await self._reconciled(self._run(name)))
 
     async def follow(self, name: str) -> AsyncIterator[RunView]:
         """Views of a run as it goes. The last is of the finished run."""
         run, warning, checked, drawn = self._run(name), None, time.monotonic(), 0.0
+        view = self._view(run, None)
         while run.status == "running":
-            if time.monotonic() > checked + _RECONCILE_SECONDS:
-                (run, warning), checked = await self._reconciled(run), time.monotonic()
-                continue
-            if (now := time.monotonic()) > drawn:
-                yield self._view(run, warning)
-                # A large run is drawn less often, so that watching it does not slow it.
-                drawn = time.monotonic() + max(0.25, 10 * (time.monotonic() - now))
-            await asyncio.sleep(0.05)
-            run = self._run(run.id)
+            try:
+                if time.monotonic() > checked + _RECONCILE_SECONDS:
+                    (run, warning), checked = await self._reconciled(run), time.monotonic()
+                if (now := time.monotonic()) > drawn and (view := self._view(run, warning)).status == "running":
+                    yield view
+                    # A large run is drawn less often, so that watching it does not slow it.
+                    drawn = time.monotonic() + max(0.25, 10 * (time.monotonic() - now))
+                await asyncio.sleep(0.05)
+                run = self._run(run.id)
+            except StoreUnavailable as error:
+                yield view.model_copy(update={"warning": str(error)})
+                await asyncio.sleep(1)
         # Whoever waits for a run expects to find it delivered, or to be told why not.
         while time.time() < (run.ended_at or 0) + _DELIVERY_SECONDS and self._is_delivering(run.id):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
@@ -152,7 +170,10 @@ class Retinue:
 
     def transcript(self, agent_id: str) -> Transcript:
         with self.store.reading() as db:
-            return transcript_of(db, find_agent(db, agent_id))
+            agent = find_agent(db, agent_id)
+            if runs.get(db, agent.run_id).pruned:
+                self._say("This run has been pruned, so only its calls' costs are left.")
+            return transcript_of(db, agent)
 
     async def steer(self, agent_id: str, text: str) -> str:
         """Returns the agent's id. It reads the text at its next turn, and is woken if it is waiting."""

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError
+from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus, WorkflowFailureError
+from temporalio.common import Priority
 from temporalio.service import RPCError, RPCStatusCode
 
 from retinue.client.signals import RPC_TIMEOUT
@@ -14,7 +16,7 @@ from retinue.contracts.messages import TASK_TIMEOUT, RunInput, Status
 from retinue.errors import RetinueError
 from retinue.jobs.job import Job
 from retinue.reports import closing
-from retinue.settings import Settings
+from retinue.settings import Settings, fingerprint
 from retinue.store.database import Store
 from retinue.store.runs import Run
 from retinue.text import one_line
@@ -31,6 +33,8 @@ def start_arguments(
         "workflow": names.COORDINATOR,
         "arg": RunInput(job=job.name, revision=revision, rehearse=rehearse, schedule=schedule, task=one_line(job.task)),
         "task_queue": settings.task_queue,
+        # Its sub-agents and activities inherit the key, so that a large job shares a backlog with a small one.
+        "priority": Priority(fairness_key=fingerprint(job.name)),
         "task_timeout": TASK_TIMEOUT,
         "static_summary": one_line(f"{'Rehearsal: ' * rehearse}{job.task}", 90),
     }
@@ -59,12 +63,7 @@ async def reconcile(client: Client, store: Store, run: Run) -> str | None:
                 raise
             state = None
         if state in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW):
-            for pending in description.raw_description.pending_activities:
-                failure = pending.last_failure
-                if pending.attempt > 5 and failure.application_failure_info.type not in ("", "Waiting"):
-                    return f"{pending.activity_type.name} keeps failing: {one_line(failure.message)}"
-            unopened = run.map is None and age > _PICK_UP_SECONDS
-            return "No worker has picked this run up. Start one with `retinue worker`." if unopened else None
+            return await _stall(client, description)
         if state is None:
             # A run that a worker has opened may be alive on another Temporal that shares this store.
             if run.map is not None or age < _NEVER_STARTED_SECONDS:
@@ -78,5 +77,30 @@ async def reconcile(client: Client, store: Store, run: Run) -> str | None:
                 await handle.result(rpc_timeout=RPC_TIMEOUT)
             except WorkflowFailureError as error:
                 reason = str(error.cause)
-    await store.write(closing.abandon, run.id, status, reason)
+    with store.writing() as db:
+        closing.abandon(db, run.id, status, reason)
+    return None
+
+
+async def _stall(client: Client, description: WorkflowExecutionDescription) -> str | None:
+    """Looks at what the coordinator is doing, or else at what its first child is."""
+    raw = description.raw_description
+    for pending in raw.pending_activities:
+        failure = pending.last_failure
+        if pending.heartbeat_details.payloads:
+            [trouble] = await client.data_converter.decode(pending.heartbeat_details.payloads, [str])
+            return f"The run is stalled, and will go on by itself. {one_line(trouble, 500)}"
+        if pending.attempt > 5 and failure.application_failure_info.type not in ("", "Waiting"):
+            return f"{pending.activity_type.name} keeps failing: {one_line(failure.message)}"
+    waiting = [
+        each for each in raw.pending_activities if each.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
+    ]
+    since = [each.scheduled_time.seconds for each in waiting if not each.HasField("next_attempt_schedule_time")]
+    since += [raw.pending_workflow_task.original_scheduled_time.seconds] * raw.HasField("pending_workflow_task")
+    if any(0 < moment < time.time() - _PICK_UP_SECONDS for moment in since):
+        return "No worker has picked this run up. Start one with `retinue worker`."
+    if raw.pending_children:
+        with suppress(RPCError):
+            child = client.get_workflow_handle(raw.pending_children[0].workflow_id)
+            return await _stall(client, await child.describe(rpc_timeout=RPC_TIMEOUT))
     return None

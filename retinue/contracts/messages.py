@@ -195,3 +195,19 @@ class QueuedTask(BaseModel):
 
 class TaskPage(BaseModel):
     tasks: list[QueuedTask]
+
+
+class CheckupOrder(BaseModel):
+    id: str
+    models: list[str]
+    workspace: str | None = None
+
+
+class Check(BaseModel):
+    name: str
+    ok: bool
+    detail: str
+
+
+class Checks(BaseModel):
+    checks: list[Check]

@@ -3,6 +3,7 @@
 COORDINATOR = "Coordinator"
 SUB_AGENT = "SubAgent"
 DELIVERY = "Delivery"
+CHECKUP = "Checkup"
 
 WAKE = "wake"
 
@@ -12,3 +13,4 @@ CALL_MODEL = "call_model"
 NEXT_TASKS = "next_tasks"
 SETTLE = "settle"
 DELIVER = "deliver"
+CHECK_UP = "check_up"

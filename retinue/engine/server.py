@@ -14,6 +14,7 @@ _TUNING = (
     "history.transferProcessorMaxPollRPS=1000",  # The stock 20 makes each dispatch wait 50 ms.
     'history.timerProcessorMaxTimeShift="50ms"',  # The stock value makes each retry wait a second.
     "system.enableActivityEagerExecution=true",
+    "matching.enableFairness=true",
     "matching.numTaskqueueReadPartitions=1",
     "matching.numTaskqueueWritePartitions=1",
 )

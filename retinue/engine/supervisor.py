@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from retinue.engine import server
@@ -27,11 +28,12 @@ class Supervisor:
         state, failures = self._state, 0
         while not self.stopping.is_set():
             self._children = [child for child in self._children if child.poll() is None]
-            started = state.server_is_up or self._start_server()
-            if started and not is_alive(state.worker):
-                started = self._start_worker()
+            started = False
+            with suppress(OSError):  # A full disk can pass.
+                if state.server_is_up or self._start_server():
+                    started = is_alive(state.worker) or self._start_worker()
+                self._trim_logs()
             failures = 0 if started else failures + 1
-            self._trim_logs()
             self.stopping.wait(min(0.2 * 2 ** min(failures, 8), 30))
         stop(state.worker)
         stop(state.server, grace=5)

@@ -41,13 +41,17 @@ class Section(BaseModel):
         return {key: value for key, value in values.items() if value != ""}
 
 
-def _duration(value: Any) -> Any:
-    if not isinstance(value, str) or value.startswith("P"):  # The store writes ISO 8601.
-        return value
-    seconds = None if ":" in value else timeparse(value)
-    if seconds is None or not 0 < seconds <= 366 * 86400:
-        raise ValueError(f"{one_line(value, 40)!r} is not a length of time up to a year. Write it as 90s, 30m or 2h.")
+def duration(text: str) -> timedelta:
+    seconds = None if ":" in text else timeparse(text)
+    if seconds is None or not 0 <= seconds <= 3660 * 86400:
+        raise ValueError(f"{one_line(text, 40)!r} is not a length of time up to ten years. Write it as 90s, 30m or 2h.")
     return timedelta(seconds=seconds)
+
+
+def _duration(value: Any) -> Any:
+    return (
+        duration(value) if isinstance(value, str) and not value.startswith("P") else value
+    )  # The store writes ISO 8601.
 
 
 def _money(value: Any) -> Any:
@@ -62,7 +66,7 @@ def _time_zone(name: str) -> str:
     return name
 
 
-Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Duration = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0))]
 Budget = Annotated[float, BeforeValidator(_money), Field(gt=0, le=1_000_000, allow_inf_nan=False)]
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 
@@ -168,44 +172,49 @@ Items = Annotated[
 ]
 
 
+Hosts = Annotated[list[Annotated[str, AfterValidator(_host)]], BeforeValidator(_listed)]
+Servers = dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,30}$")], McpServer]
+Destinations = Annotated[list[Destination], BeforeValidator(lambda one: [one] if isinstance(one, dict) else one)]
+
+
 class Job(Section):
-    name: Annotated[str, Field(min_length=1, max_length=100)]
-    task: Annotated[Text, Field(min_length=1)]
-    context: Text = ""
-    items: Items | None = None
-    each: Text | None = None
-    fields: Annotated[dict[str, FieldRule], Field(max_length=100)] = {}
-    agent: str = "researcher"
-    agents: Path | None = None
-    model: str = "sonnet"
-    workspace: Path | None = None
-    base_branch: str | None = None
-    web: bool = True
-    allow_hosts: Annotated[list[Annotated[str, AfterValidator(_host)]], BeforeValidator(_listed)] = Field([])
-    search: Address | None = None
-    tools: Path | None = None
-    mcp: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,30}$")], McpServer] = Field({})
-    approve: Names = Field([])
-    safe_to_repeat: Names = Field([])
-    read_only: Names = Field([])
-    tool_timeout: Duration = timedelta(minutes=5)
-    budget: Budget = 5.0
-    concurrency: int = Field(20, ge=1, le=200)
-    patience: Duration = timedelta(hours=2)
-    schedule: Schedule | None = None
-    monthly_budget: Budget | None = None
-    reuse: bool = True
-    max_age: Duration = timedelta(days=30)
-    deliver: Annotated[list[Destination], BeforeValidator(lambda one: [one] if isinstance(one, dict) else one)] = Field(
-        []
-    )
-    max_turns: int = Field(500, ge=1, le=100_000)
-    max_time: Duration = timedelta(hours=24)
-    max_depth: int = Field(2, ge=1, le=5)
-    max_agents: int = Field(500, ge=1, le=MAX_ITEMS)
-    context_limit: int = Field(80_000, ge=4000, le=900_000)
-    delegate_after: DelegationRule = DelegationRule()
-    prices: dict[str, Price] = {}
+    """The descriptions are the manual's reference."""
+
+    task: Text = Field(min_length=1, description="What the report should answer. The only key that is required")
+    name: str = Field(min_length=1, max_length=100, description="Names its runs and schedule. Default: the file's name")
+    context: Text = Field("", description="Background that every agent gets")
+    items: Items | None = Field(None, description="Things to give one sub-agent each: a list, a file or a glob")
+    each: Text | None = Field(None, description="One item's brief, with `{item}` and `{column}`. Default: the task")
+    fields: dict[str, FieldRule] = Field({}, max_length=100, description="Values that each item returns, for a table")
+    agent: str = Field("researcher", description="Who takes each item, and each spawned task that names no agent")
+    agents: Path | None = Field(None, description="A folder of agent files")
+    model: str = Field("sonnet", description="The coordinator's: `haiku`, `sonnet`, `opus`, `fable` or a full id")
+    prices: dict[str, Price] = Field({}, description="Dollars for a million tokens, for a model with no known price")
+    workspace: Path | None = Field(None, description="The only folder that file tools see. Without it there are none")
+    base_branch: str | None = Field(None, description="The git branch to compare with. It turns on the git tools")
+    web: bool = Field(True, description="`false` takes away `web_search` and `web_fetch`")
+    allow_hosts: Hosts = Field([], description="Private hosts that `web_fetch` may reach, as `host:port`")
+    search: Address | None = Field(None, description="The address of a SearXNG, in place of Anthropic's search")
+    tools: Path | None = Field(None, description="A Python file whose functions are tools")
+    mcp: Servers = Field({}, description="MCP servers, by name")
+    approve: Names = Field([], description="Tools whose every call waits for a person")
+    safe_to_repeat: Names = Field([], description="Your tools that may run again after a crash")
+    read_only: Names = Field([], description="Your tools that change nothing, so that reuse may call them too")
+    tool_timeout: Duration = Field(timedelta(minutes=5), description="For one call of your own tools")
+    budget: Budget = Field(5.0, description="US dollars for one run")
+    monthly_budget: Budget | None = Field(None, description="US dollars for all the job's runs in a calendar month")
+    concurrency: int = Field(20, ge=1, le=200, description="Sub-agents at work at once")
+    patience: Duration = Field(timedelta(hours=2), description="How long one model call is retried through an outage")
+    max_turns: int = Field(500, ge=1, le=100_000, description="Model calls for one agent")
+    max_time: Duration = Field(timedelta(hours=24), description="For the whole run")
+    max_depth: int = Field(2, ge=1, le=5, description="Levels of sub-agents")
+    max_agents: int = Field(500, ge=1, le=MAX_ITEMS, description="Spawned agents in a run. Items do not count")
+    context_limit: int = Field(80_000, ge=4000, le=900_000, description="Tokens at which an agent hands over")
+    delegate_after: DelegationRule = Field(DelegationRule(), description="How much a coordinator may do itself")
+    schedule: Schedule | None = Field(None, description="`cron` with a `timezone`, or `every`")
+    reuse: bool = Field(True, description="Whether an item whose sources are unchanged keeps its result")
+    max_age: Duration = Field(timedelta(days=30), description="A result older than this is redone")
+    deliver: Destinations = Field([], description="Where to send the report, and when")
 
 
 class Revision(BaseModel):

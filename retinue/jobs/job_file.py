@@ -16,9 +16,9 @@ from retinue.pricing import Prices
 from retinue.text import one_line, slug, suggestion
 
 
-def load_job(argument: str) -> Revision:
+def load_job(argument: Path | str) -> Revision:
     """An argument that ends in .yaml or .yml, or has no space, must be a file. Any other is a task."""
-    if argument.lower().endswith((".yaml", ".yml")) or len(argument.split()) == 1:
+    if isinstance(argument, Path) or argument.lower().endswith((".yaml", ".yml")) or len(argument.split()) == 1:
         return load_job_file(Path(argument))
     return _revision({"name": slug(argument, 24) or "task", "task": argument}, None)
 

@@ -39,5 +39,10 @@ def get(db: Db, digest: str) -> str:
     return unpack(db.execute(_GET, {"digest": digest}).scalar_one())
 
 
+def find(db: Db, digest: str) -> str | None:
+    body = db.scalar(_GET, {"digest": digest})
+    return None if body is None else unpack(body)
+
+
 def unpack(body: bytes) -> str:
     return zlib.decompress(body).decode()

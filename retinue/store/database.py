@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -13,15 +14,16 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, OperationalError
 
-from retinue.errors import BadInput, RetinueError
-from retinue.settings import Settings
+from retinue.errors import BadInput, RetinueError, StoreUnavailable
+from retinue.settings import Settings, without_secrets
 from retinue.store.schema import HEAD
 from retinue.text import one_line
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Db = sa.Connection
-OUTAGES = (OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+# A connection that has gone silent is given up.
+_POSTGRES_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
 
 
 class Store:
@@ -33,20 +35,29 @@ class Store:
             if url.drivername in ("postgres", "postgresql"):
                 url = url.set(drivername="postgresql+psycopg")
             self._sqlite = url.get_backend_name() == "sqlite"
-            self._engine = sa.create_engine(url, pool_pre_ping=not self._sqlite, hide_parameters=True)
+            options = {} if self._sqlite else _POSTGRES_OPTIONS
+            self._engine = sa.create_engine(
+                url, pool_pre_ping=not self._sqlite, hide_parameters=True, connect_args=options
+            )
         except (ArgumentError, ValueError):
             raise BadInput("RETINUE_DATABASE_URL is not a database URL. Write postgresql://user@host/name.") from None
         except ImportError as error:
             raise BadInput(f"The store needs {error.name}. Install Retinue with its `postgres` extra.") from None
-        if self._sqlite:
+        self.name = str(url.set(query={}))  # With no password.
+        # Why the last write failed, until one succeeds.
+        self.trouble: str | None = None
+        if not self._sqlite:
+            sa.event.listen(self._engine, "connect", _tune_postgres)
+        else:
+            with suppress(OSError):  # SQLite gives its journal the same mode.
+                os.close(os.open(url.database or "", os.O_CREAT | os.O_EXCL, 0o600))
             sa.event.listen(self._engine, "connect", _tune_sqlite)
         # SQLite has one writer, and threads that wait for its lock do so by sleeping.
         self._threads = ThreadPoolExecutor(1 if self._sqlite else 5, thread_name_prefix="store")
         try:
             self._migrate(settings)
         except sa.exc.DBAPIError as error:
-            cause = one_line(str(error.orig))
-            raise RetinueError(f"Cannot open the store {url}: {cause}. Check RETINUE_DATABASE_URL.") from None
+            raise self._unavailable(error) from None
 
     @contextmanager
     def reading(self) -> Iterator[Db]:
@@ -75,12 +86,25 @@ class Store:
             with begin() as db:
                 return work(db)
 
+        stalled = False
         while True:
             try:
-                return await asyncio.get_running_loop().run_in_executor(self._threads, transact)
-            except OUTAGES as error:
-                logging.getLogger(__name__).warning("The store is unavailable: %s", one_line(str(error)))
+                value = await asyncio.get_running_loop().run_in_executor(self._threads, transact)
+            except StoreUnavailable as error:
+                if self.trouble != str(error):
+                    logging.getLogger(__name__).warning("%s", error)
+                self.trouble, stalled = str(error), True
                 await asyncio.sleep(1)
+            else:
+                self.trouble = None if stalled else self.trouble
+                return value
+
+    def shrink(self) -> None:
+        """Gives freed space back to the disk. PostgreSQL reuses it by itself."""
+        if self._sqlite:
+            with suppress(OperationalError), self._engine.connect() as db:
+                db.exec_driver_sql("VACUUM")
+                db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self._threads.shutdown()
@@ -88,10 +112,18 @@ class Store:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Db]:
-        with self._engine.begin() as db:
-            if self._sqlite:
-                db.exec_driver_sql(begin)
-            yield db
+        try:
+            with self._engine.begin() as db:
+                if self._sqlite:
+                    db.exec_driver_sql(begin)
+                yield db
+        except (OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+            raise self._unavailable(error) from None
+
+    def _unavailable(self, error: Exception) -> StoreUnavailable:
+        cause = one_line(without_secrets(str(getattr(error, "orig", error)).partition("\n")[0]), 300)
+        advice = "Check that its disk has room" if self._sqlite else "Check the database and RETINUE_DATABASE_URL"
+        return StoreUnavailable(f"The store {self.name} is unavailable: {cause}. {advice}.")
 
     def _version(self) -> str | None:
         with self.reading() as db:
@@ -142,3 +174,9 @@ def _tune_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None  # Transactions begin where `_transaction` says.
     connection.execute("PRAGMA busy_timeout=30000")
     connection.execute("PRAGMA synchronous=FULL")
+
+
+def _tune_postgres(connection: Any, _record: object) -> None:
+    """A worker whose machine vanishes in mid-transaction must not hold its run's lock for hours."""
+    connection.execute("SET idle_in_transaction_session_timeout = '60s'")
+    connection.commit()

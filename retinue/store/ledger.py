@@ -13,7 +13,7 @@ from retinue.jobs.job import Job
 from retinue.store import blobs
 from retinue.store.database import Db
 from retinue.store.schema import agents
-from retinue.text import one_line, slug
+from retinue.text import one_line, printable, slug
 
 # A planned row is a promise to delegate, with no workflow. A digest condenses results that do not fit one request.
 Kind = Literal["coordinator", "task", "planned", "digest"]
@@ -161,7 +161,7 @@ def child_of(parent: Agent, position: int, label: str, kind: Kind = "task") -> A
         parent_id=parent.id,
         position=position,
         kind=kind,
-        label=label,
+        label=printable(label),
         depth=parent.depth + 1,
     )
 
@@ -179,7 +179,7 @@ def remove(db: Db, agent_id: str) -> None:
     db.execute(sa.delete(agents).where(agents.c.id == agent_id))
 
 
-def update(db: Db, agent_id: str, **values: Any) -> None:
+def update(db: Db, agent_id: str, /, **values: Any) -> None:
     db.execute(_UPDATE, {"agent": agent_id, **values})
 
 

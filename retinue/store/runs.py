@@ -62,6 +62,7 @@ class Run(BaseModel):
     report: str | None = None
     # Something that the user must know about the series.
     notice: str | None = None
+    pruned: bool = False
     tally: Tally = Tally()
     budget: int
     spent: int = 0

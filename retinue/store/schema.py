@@ -1,5 +1,7 @@
 """The tables. A change here needs a migration, and a new HEAD."""
 
+from typing import Any
+
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -18,7 +20,13 @@ HEAD = "0001"
 
 metadata = MetaData()
 
-# Content, compressed and stored once. Columns that point here hold a digest.
+
+def _content(name: str, **options: Any) -> Column[str]:
+    """Holds the digest of a blob. Pruning deletes each blob that no such column points to."""
+    return Column(name, Text, info={"blob": True}, **options)
+
+
+# Content, compressed and stored once.
 blobs = Table(
     "blobs",
     metadata,
@@ -29,7 +37,7 @@ blobs = Table(
 jobs = Table(
     "jobs",
     metadata,
-    Column("revision", Text, primary_key=True),
+    _content("revision", primary_key=True),
     Column("name", Text, nullable=False, index=True),
     Column("origin", Text, nullable=False),
     Column("scheduled", Boolean, nullable=False),
@@ -46,11 +54,12 @@ runs = Table(
     Column("options", JSON, nullable=False),
     Column("status", Text, nullable=False, index=True),
     Column("reason", Text),
-    Column("map", Text),
-    Column("own_tools", Text),
-    Column("repository", Text),
-    Column("report", Text),
+    _content("map"),
+    _content("own_tools"),
+    _content("repository"),
+    _content("report"),
     Column("notice", Text),
+    Column("pruned", Boolean, nullable=False),
     Column("tally", JSON, nullable=False),
     Column("budget", BigInteger, nullable=False),
     Column("spent", BigInteger, nullable=False),
@@ -75,16 +84,16 @@ agents = Table(
     Column("kind", Text, nullable=False),
     Column("label", Text, nullable=False),
     Column("depth", Integer, nullable=False),
-    Column("task", Text),
+    _content("task"),
     Column("task_key", Text),
     Column("origin", Text),
     Column("delegates", Boolean, nullable=False),
-    Column("setup", Text),
+    _content("setup"),
     Column("reuse_key", Text),
     Column("status", Text, nullable=False),
     Column("reason", Text),
     Column("step", Text),
-    Column("result", Text),
+    _content("result"),
     Column("fields", JSON),
     Column("delivered", Boolean, nullable=False),
     Column("tokens", BigInteger, nullable=False),
@@ -121,7 +130,7 @@ entries = Table(
     Column("position", Integer, primary_key=True),
     Column("kind", Text, nullable=False),
     Column("call", Integer),
-    Column("digest", Text, nullable=False),
+    _content("digest", nullable=False),
 )
 
 notes = Table(
@@ -129,7 +138,7 @@ notes = Table(
     metadata,
     Column("agent_id", Text, primary_key=True),
     Column("id", Text, primary_key=True),
-    Column("digest", Text, nullable=False),
+    _content("digest", nullable=False),
     Column("lasting", Boolean, nullable=False),
     Column("read", Boolean, nullable=False),
     Column("sent_at", Double, nullable=False),
@@ -141,7 +150,7 @@ sources = Table(
     metadata,
     Column("run_id", Text, primary_key=True),
     Column("name", Text, primary_key=True),
-    Column("digest", Text, primary_key=True),
+    _content("digest", primary_key=True),
     Column("read_at", Double, nullable=False),
 )
 
@@ -163,7 +172,7 @@ claims = Table(
     Column("state", Text, nullable=False),
     Column("holder", Text),
     Column("until", Double),
-    Column("result", Text),
+    _content("result"),
 )
 
 approvals = Table(
@@ -185,7 +194,7 @@ outputs = Table(
     Column("key", Text, primary_key=True),
     Column("path", Text, nullable=False),
     Column("agent_id", Text),
-    Column("digest", Text, nullable=False),
+    _content("digest", nullable=False),
 )
 
 series = Table(
@@ -194,7 +203,7 @@ series = Table(
     Column("id", Text, primary_key=True),
     Column("last_run", Text),
     Column("last_at", Double),
-    Column("answer", Text),
+    _content("answer"),
     Column("failures", Integer, nullable=False),
 )
 
@@ -209,7 +218,7 @@ baselines = Table(
     Column("done_at", Double, nullable=False),
     Column("reuse_key", Text),
     Column("reusable", Boolean, nullable=False),
-    Column("result", Text, nullable=False),
+    _content("result", nullable=False),
     Column("fields", JSON),
 )
 

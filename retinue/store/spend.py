@@ -13,11 +13,12 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from retinue.pricing import Usage
-from retinue.processes import has_died, this_process
+from retinue.processes import has_died, is_here, this_process
 from retinue.store.database import Db
 from retinue.store.schema import agents, calls, runs
 
 LEASE_SECONDS = 20
+_GRACE_SECONDS = 600
 State = Literal["reserved", "settled", "estimated"]
 
 
@@ -106,7 +107,9 @@ def in_flight(db: Db, run_id: str, *, give_up: bool = False) -> list[Call]:
     rows = db.execute(sa.select(calls).where(calls.c.run_id == run_id, calls.c.state == "reserved")).mappings()
     live = []
     for call in [Call.model_validate(row) for row in rows]:
-        if give_up or (call.lease_until or 0) < time.time() or has_died(call.holder or ""):
+        # One that is seen to be alive has only been kept from renewing, as by an outage of the store.
+        grace = _GRACE_SECONDS * is_here(holder := call.holder or "")
+        if give_up or (call.lease_until or 0) + grace < time.time() or has_died(holder):
             settle(db, call, Usage(), min(call.cost, call.if_lost or call.cost), "estimated")
         else:
             live.append(call)

@@ -190,6 +190,7 @@ def upgrade() -> None:
         sa.Column("repository", sa.Text(), nullable=True),
         sa.Column("report", sa.Text(), nullable=True),
         sa.Column("notice", sa.Text(), nullable=True),
+        sa.Column("pruned", sa.Boolean(), nullable=False),
         sa.Column("tally", sa.JSON(), nullable=False),
         sa.Column("budget", sa.BigInteger(), nullable=False),
         sa.Column("spent", sa.BigInteger(), nullable=False),

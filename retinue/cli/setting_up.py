@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from retinue.cli.output import Json, client, say, show, show_json, show_table
+from retinue.cli.output import Json, client, say, show, show_json, show_table, wait
 from retinue.errors import BadInput
 from retinue.settings import Settings
+from retinue.text import count
 
 if TYPE_CHECKING:
+    from retinue.contracts.messages import Check
     from retinue.engine.state import EngineState
 
 app = typer.Typer()
@@ -83,6 +85,41 @@ def ui(run: Annotated[str | None, typer.Argument(help="A run or agent to show.")
     show_json({"ui": url}) if json else show(url)
     if sys.stdout.isatty() and not json and (sys.platform == "darwin" or os.environ.get("DISPLAY")):
         webbrowser.open(url)
+
+
+@app.command()
+def doctor(
+    job: Annotated[Path | None, typer.Argument(help="A job whose models and workspace to check.")] = None,
+    json: Json = False,
+) -> None:
+    """Check the store, Temporal, a worker, its sandbox, its key and the models, with one tiny call to each."""
+    from retinue.client.doctor import examine
+    from retinue.jobs.job_file import load_job
+
+    async def gather() -> "list[Check]":
+        return [check async for check in examine(load_job(job) if job else None, say)]
+
+    checks = wait(gather())
+    show_json(checks) if json else show_table(
+        [["ok" if each.ok else "FAULT", each.name, each.detail] for each in checks]
+    )
+    raise typer.Exit(0 if all(check.ok for check in checks) else 1)
+
+
+@app.command()
+def prune(
+    older_than: Annotated[str, typer.Option(metavar="TIME", help="Runs that ended longer ago than this.")] = "30d",
+    json: Json = False,
+) -> None:
+    """Delete old runs' transcripts and source snapshots. Reports, costs and all that reuse needs are kept."""
+    from retinue.jobs.job import duration
+
+    try:
+        age = duration(older_than)
+    except ValueError as error:
+        raise BadInput(f"--older-than: {error}") from None
+    pruned = client().prune(age)
+    show_json(pruned) if json else show(f"Pruned {count(pruned.runs, 'run')}, and freed {pruned.bytes / 1e6:,.1f} MB.")
 
 
 def _engine(*, restart: bool = False) -> "EngineState":
