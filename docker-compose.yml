@@ -88,6 +88,8 @@ services:
         source: ${RETINUE_JOBS:?Set RETINUE_JOBS to the absolute path of the folder that holds your jobs}
         target: ${RETINUE_JOBS}
         read_only: true
+      - reports:/reports
 
 volumes:
+  reports:
   postgres:

@@ -11,6 +11,7 @@ from activities.external.toolbox import Toolbox
 from activities.holding import Hold
 from activities.reuse import Reuse
 from retinue.client import signals
+from retinue.client.workflows import release_dead_runs
 from retinue.contracts import names
 from retinue.contracts.messages import AgentState, Ending, Outcome, QueuedTask, RunInput, RunResult, TaskPage, TaskQuery
 from retinue.errors import BadInput
@@ -30,6 +31,8 @@ class Bookkeeping:
     @activity.defn(name=names.OPEN_RUN)
     async def open_run(self, start: RunInput) -> AgentState:
         run_id = activity.info().workflow_id or ""
+        if start.schedule:
+            await release_dead_runs(activity.client(), self._store, start.job)
         try:
             scope = await self._store.write(opening.register, run_id, start)
         except BadInput as error:

@@ -26,6 +26,8 @@ from retinue.store.database import Db, Store
 from retinue.text import one_line
 
 _RETRY_SECONDS = 24 * 3600
+# A day can pass while a laptop sleeps.
+_LEAST_ATTEMPTS = 20
 _LONGEST_BACKOFF = 900
 log = structlog.get_logger()
 
@@ -50,7 +52,7 @@ class Deliveries:
             plain = isinstance(error, BadInput | PermissionError | NotADirectoryError | FileExistsError)
             delivery.error = one_line(str(error)) if plain else getattr(error, "strerror", None) or type(error).__name__
             given_up = time.time() - activity.info().scheduled_time.timestamp() > _RETRY_SECONDS
-            delivery.state = "failed" if given_up else "retrying"
+            delivery.state = "failed" if given_up and activity.info().attempt > _LEAST_ATTEMPTS else "retrying"
         await self._store.write(deliveries.save, delivery)
         log.info("delivery", target=delivery.target, state=delivery.state, error=delivery.error)
         if delivery.state == "retrying":

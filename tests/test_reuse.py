@@ -233,3 +233,42 @@ def test_stats_count_real_runs_by_job_and_day(rig, tmp_path):
     assert "<counted>" in rig.cli("stats").out
     rig.cli("stats", "--html", tmp_path / "stats.html")
     assert all(text in (tmp_path / "stats.html").read_text() for text in ("&lt;counted&gt;", "<rect"))
+
+
+def test_another_page_in_place_of_one_that_is_down_is_no_check(rig, site):
+    def child(request):
+        if request.turn == 0 or request.outputs[0].get("is_error"):
+            return call("web_fetch", url=site.url("/home" if request.turn else "/p"))
+        return '```json\n{"price": "12"}\n```'
+
+    rig.script(team(child=child))
+    job = rig.job(**items(site.url("/p")), context=site.url("/home"), allow_hosts=[site.host], fields=FIELDS)
+    found = []
+    for page in ("Starter is $12.", (503, {}, b""), "<script>draw()</script>", (404, {}, b"")):
+        site.pages = {"/p": page, "/home": "Starter is $12."}
+        found += again(rig, job)["changes"]
+    assert found == ["could not check", "could not check", "unchanged"]
+
+
+def test_a_retry_says_nothing_of_items_that_it_did_not_look_at(rig):
+    job = folder_job(rig)
+    rig.script(team(child=lambda request: Refuse(400) if request.task == "1.md" else reading(request)))
+    first = again(rig, job)
+    (job.parent / "docs/2.md").write_text("Price is $200")
+    again(rig, job)
+    rig.script(team(child=reading))
+    assert rig.command("retry", first["id"])["changes"] == {"new": 1}
+    assert again(rig, job)["changes"] == {"unchanged": 3}
+
+
+def test_a_terminated_run_neither_swallows_a_change_nor_holds_the_months_budget(rig, gate):
+    job = folder_job(rig, 1, monthly_budget=5)
+    again(rig, job)
+    (job.parent / "docs/0.md").write_text("Price is $9 now")
+    rig.script(team(Say("The answer.", during=gate), reading))
+    run_id = again(rig, job, "--detach")["id"]
+    until(lambda: gate.held)
+    rig.temporal(lambda client: client.get_workflow_handle(run_id).terminate())
+    gate.open()
+    run = again(rig, job)
+    assert (run["status"], run["changes"]) == ("done", {"changed": 1})

@@ -153,3 +153,12 @@ def test_up_in_the_foreground_serves_until_it_is_stopped(own_rig):
         until(lambda: "under systemd" in own_rig.cli("schedule", "list").err)
         service.terminate()
     assert (service.returncode, own_rig.engine.server_is_up) == (0, False)
+
+
+def test_a_renamed_job_is_not_scheduled_twice(rig):
+    job = rig.job(name="before", schedule=WEEKLY)
+    rig.cli("schedule", "add", job)
+    job.write_text(job.read_text().replace("before", "after"))
+    printed = rig.cli("schedule", "add", job)
+    rig.cli("schedule", "remove", "before")
+    assert (printed.code, "scheduled as 'before'" in printed.err) == (2, True)

@@ -1,5 +1,6 @@
 import gzip
 import json
+import secrets
 import subprocess
 import sys
 
@@ -9,7 +10,7 @@ from alembic.migration import MigrationContext
 
 from retinue.errors import RetinueError
 from retinue.settings import Settings
-from retinue.store import schema
+from retinue.store import schema, sources
 from retinue.store.database import Store
 from tests.record_store import STORES, contents, restore
 from tests.rig import ROOT, embedded
@@ -57,3 +58,10 @@ def test_a_store_of_each_released_format_opens_whole(settings, tmp_path, path):
 
 def test_the_current_format_has_been_recorded():
     assert (STORES / f"{schema.HEAD}.json.gz").exists()
+
+
+def test_a_source_may_have_a_very_long_name(settings):
+    name = "https://a.example/" + secrets.token_hex(3000)
+    with Store(settings).writing() as db:
+        sources.add(db, "run", {name: "Text."})
+        assert (sources.snapshots(db, "run", name), sources.snapshots(db, "run", name + "x")) == (["Text."], [])

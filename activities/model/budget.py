@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from activities.holding import Hold
 from activities.scope import BYTES_PER_TOKEN, Scope
-from retinue.pricing import NANO, model_id
+from retinue.pricing import NANO, model_id, nano
 from retinue.store import ledger, spend
 from retinue.store.database import Db
 from retinue.text import dollars
@@ -36,6 +36,8 @@ class Short:
 
 
 def exhausted(scope: Scope) -> str:
+    if scope.run.budget < nano(scope.job.budget):
+        return "the monthly budget ran out"
     return f"the budget of {dollars(scope.run.budget / NANO)} ran out"
 
 
@@ -85,7 +87,7 @@ def grant(
         too_small = (
             f"the budget of {dollars(run.budget / NANO)} is too small: starting could take {dollars(needed / NANO)}"
         )
-        return Short(exhausted(scope) if run.spent else too_small)
+        return Short(exhausted(scope) if run.spent or run.budget < nano(scope.job.budget) else too_small)
 
     last = not final and free < both
     max_tokens = min(wanted, (free - prompt - (0 if last else wrap_up)) // max(per_token, 1))

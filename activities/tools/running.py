@@ -1,5 +1,6 @@
 """The tool activity. It is dynamic, so that each call runs under its tool's own name, which the web UI shows."""
 
+import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,6 +29,7 @@ from retinue.store.database import Db, Store
 from retinue.store.observations import Observation
 from retinue.text import clip, one_line
 
+_GONE = re.compile(r"does not exist\. list_files|the server answered 4(04|10)\.$")
 log = structlog.get_logger()
 
 
@@ -166,7 +168,8 @@ def _save(db: Db, desk: Desk, arguments: object, text: str, error: Exception | N
     call, scope = desk.call, desk.scope
     transcripts.add_tool_output(db, call.agent, call.turn, call.index, text, error=bool(error))
     # That a file is missing is a fact to check again. That a page could not be reached says nothing about the page.
-    is_fact = error is None or (call.tool in FILE_TOOLS and isinstance(error, BadInput))
+    gone = bool(error and _GONE.search(text))
+    is_fact = error is None or (gone and call.tool in FILE_TOOLS)
     seen = Observation(
         agent_id=call.agent,
         turn=call.turn,
@@ -175,6 +178,7 @@ def _save(db: Db, desk: Desk, arguments: object, text: str, error: Exception | N
         arguments=arguments if _is_repeatable(desk) else fingerprint(arguments),
         answer=blobs.digest_of(text),
         failed=bool(error),
+        gone=gone,
         repeatable=is_fact and _is_repeatable(desk),
     )
     if scope.job.items is not None and scope.agent.depth <= 1 and not isinstance(error, ValidationError):

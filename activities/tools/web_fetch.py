@@ -1,6 +1,7 @@
 from pydantic import Field
 
 from activities.tools.tool import Desk, WorkTool, page_of
+from retinue.errors import BadInput
 from retinue.text import one_line
 
 
@@ -18,6 +19,7 @@ class WebFetch(WorkTool):
         if self.links:
             listed = "\n".join(f"{one_line(words, 80)} {url}" for url, words in page.links.items() if url[:4] == "http")
             return page_of(listed or "No links.", self.offset, desk.scope.page_size)
+        if not page.text.strip():
+            raise BadInput("The page has no text. It may need JavaScript, which is not run.")
         desk.read.update(dict.fromkeys([page.asked, page.url], page.text))
-        empty = "The page has no text. It may need JavaScript, which is not run."
-        return page_of(page.text, self.offset, desk.scope.page_size) if page.text.strip() else empty
+        return page_of(page.text, self.offset, desk.scope.page_size)

@@ -104,8 +104,16 @@ def _show(views: list["ScheduleView"]) -> None:
     for view in views:
         upcoming = "paused" if view.paused else _local(view.next_runs[0]) if view.next_runs else "never"
         worst = f"{dollars(view.worst_monthly_cost_usd)} in {count(view.runs_per_month, 'run')}"
-        rows.append([view.name, view.when + " (rehearsal)" * view.rehearsal, upcoming, worst, view.last_run or ""])
+        rows.append(
+            [
+                view.name,
+                view.when + " (rehearsal)" * view.rehearsal,
+                upcoming,
+                worst,
+                f"{view.last_run or ''} {view.last_status or ''}",
+            ]
+        )
     show_table(rows)
     for view in views:
-        if view.note:
-            show(f"{view.name}: {view.note}")
+        for trouble in filter(None, [view.note, *(f"Not delivered to {each}" for each in view.undelivered)]):
+            show(f"{view.name}: {trouble}")

@@ -54,7 +54,7 @@ class Retinue:
     async def start(self, job_or_task: Revision | Path | str, options: Options | None = None) -> str:
         """Takes what `retinue run` does, or a job that `load_job` gave. Returns the run's id."""
         from retinue.client.signals import RPC_TIMEOUT
-        from retinue.client.workflows import plain_errors, start_arguments
+        from retinue.client.workflows import plain_errors, release_dead_runs, start_arguments
 
         revision = job_or_task if isinstance(job_or_task, Revision) else load_job(job_or_task)
         options = options or Options()
@@ -66,6 +66,8 @@ class Retinue:
         model = model_id(job.model) + " (rehearsed by a script)" * options.rehearse
         terms = f"Model {model}, budget {dollars(job.budget)}, workspace {job.workspace or 'none'}."
         client = await self.temporal(to_spend=not options.rehearse, terms=terms)
+        if job.monthly_budget:
+            await release_dead_runs(client, self.store, job.name)
         run_id = f"{slug(job.name) or 'run'}-{time.strftime('%y%m%d-%H%M')}-{secrets.token_hex(3)}"
         with self.store.writing() as db:
             digest = runs.create(db, run_id, jobs.save(db, revision), revision, options).revision
@@ -97,6 +99,8 @@ class Retinue:
         if not question.strip():
             raise BadInput("The question is empty.")
         run = self._run((await self.report(name)).id)
+        if run.pruned:
+            self._say("This run has been pruned, so its results can be looked up but its sources cannot.")
         about = [*run.options.about[:1], run.id]
         with self.store.reading() as db:
             return jobs.load(db, run.revision), Options(

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -23,7 +24,7 @@ from retinue.errors import BadInput, RetinueError
 from retinue.jobs.job import Options, Revision, Schedule
 from retinue.jobs.job_file import check_job
 from retinue.reports.closing import PAUSED
-from retinue.store import blobs, jobs, runs
+from retinue.store import blobs, deliveries, jobs, runs
 from retinue.text import one_line, slug
 
 _PREFIX = "retinue-"
@@ -34,6 +35,7 @@ Action = Literal["pause", "resume", "remove"]
 
 class ScheduleView(BaseModel):
     name: str
+    file: Path | None
     when: str
     paused: bool
     # Why it paused itself.
@@ -43,6 +45,9 @@ class ScheduleView(BaseModel):
     rehearsal: bool
     next_runs: list[datetime]
     last_run: str | None
+    last_status: str | None
+    # Why the last run's report has not been sent.
+    undelivered: list[str]
 
 
 async def add(retinue: Retinue, revision: Revision, *, rehearse: bool = False) -> ScheduleView:
@@ -52,6 +57,9 @@ async def add(retinue: Retinue, revision: Revision, *, rehearse: bool = False) -
         raise BadInput(f"{revision.origin} has no schedule. Add one, such as `schedule: {{every: 6h}}`.")
     check_job(revision, Options())
     client = await retinue.temporal(to_spend=not rehearse)
+    for other in await listed(retinue):
+        if other.name != job.name and other.file == revision.origin:
+            raise BadInput(f"This file is scheduled as {other.name!r}. Remove that first, or both would run.")
     with retinue.store.writing() as db:
         digest = jobs.save(db, revision)
     schedule = temporal.Schedule(
@@ -181,6 +189,10 @@ async def _view(retinue: Retinue, client: temporal.Client, handle: temporal.Sche
     job = revision.job if revision else None
     when, a_month = job.schedule if job else None, await _runs_in_a_month(client, description)
     worst = min(a_month * job.budget, job.monthly_budget or math.inf) if job and not start.rehearse else 0
+    last_run = _last_run(description.info)
+    with retinue.store.reading() as db:
+        last = runs.find(db, last_run or "")
+        unsent = [f"{each.target}: {each.error}" for each in deliveries.of(db, last_run or "") if each.error]
     return ScheduleView(
         name=start.job,
         when="unknown" if when is None else f"every {when.every}" if when.every else f"{when.cron} {when.timezone}",
@@ -190,7 +202,10 @@ async def _view(retinue: Retinue, client: temporal.Client, handle: temporal.Sche
         worst_monthly_cost_usd=worst,
         rehearsal=start.rehearse,
         next_runs=description.info.next_action_times[:3],
-        last_run=_last_run(description.info),
+        file=revision.origin if revision else None,
+        last_run=last_run,
+        last_status=last.status if last else None,
+        undelivered=unsent,
     )
 
 

@@ -17,6 +17,7 @@ from retinue.errors import RetinueError
 from retinue.jobs.job import Job
 from retinue.reports import closing
 from retinue.settings import Settings, fingerprint
+from retinue.store import runs
 from retinue.store.database import Store
 from retinue.store.runs import Run
 from retinue.text import one_line
@@ -80,6 +81,14 @@ async def reconcile(client: Client, store: Store, run: Run) -> str | None:
     with store.writing() as db:
         closing.abandon(db, run.id, status, reason)
     return None
+
+
+async def release_dead_runs(client: Client, store: Store, name: str) -> None:
+    """Until it is closed, a run that was terminated holds its share of a monthly budget."""
+    for run in await store.read(runs.newest, only_open=True):
+        if run.name == name:
+            with suppress(RetinueError):
+                await reconcile(client, store, run)
 
 
 async def _stall(client: Client, description: WorkflowExecutionDescription) -> str | None:

@@ -1,5 +1,7 @@
 """Compares each item with its last good result, and keeps the new results for the next run to compare with."""
 
+import os
+import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
@@ -39,13 +41,15 @@ def compare(db: Db, run: Run, job: Job, root: Agent, items: Sequence[Agent]) -> 
     known, keyed = series.baselines_of(db, run.series), item_keys(items)
     changes, fresh = [], []
     for key, item in keyed.items():
+        if run.options.retry_of and item.status == "reused":  # It was carried over, and nobody has looked at it again.
+            continue
         seen = observations.of(db, item.id) if item.status == "done" else []
         changes.append(change := _change(db, job, item, seen, known.get(key)))
         if item.status == "done" and change.kind != "could not check":
             fresh.append(_baseline(db, run, key, item, seen))
     if root.status == "done":
         fresh.append(_baseline(db, run, series.ANSWER, root, observations.of(db, root.id)))
-    removed = [key for key in known if key not in keyed and key != series.ANSWER]
+    removed = [key for key in known if key not in keyed and key != series.ANSWER and not run.options.retry_of]
     series.replace_baselines(db, run.series, fresh, removed)
     return changes + [Change(label=known[key].label, kind="removed") for key in removed]
 
@@ -60,7 +64,9 @@ def _change(db: Db, job: Job, item: Agent, seen: list[Observation], before: Base
         same = item.result == before.result
         return change("unchanged") if same else change("could not check", item.reason or "")
     earlier = observations.of(db, before.agent_id) if before else []
-    if _went_blind(earlier, seen):
+    # A source that stays away cannot hold an item at its old result for ever.
+    recent = before and time.time() - before.done_at < job.max_age.total_seconds()
+    if _went_blind(earlier if recent else [], seen):
         return change("could not check", "its sources could not be read")
     if before is None:
         return change("new")
@@ -68,7 +74,7 @@ def _change(db: Db, job: Job, item: Agent, seen: list[Observation], before: Base
         old, new = before.fields or {}, item.fields or {}
         values = {
             name: (old.get(name), new.get(name))
-            for name in job.fields
+            for name in filter(old.__contains__, job.fields)
             if _plain(old.get(name)) != _plain(new.get(name))
         }
         return Change(label=item.label, kind="changed", values=values) if values else change("unchanged")
@@ -76,19 +82,24 @@ def _change(db: Db, job: Job, item: Agent, seen: list[Observation], before: Base
     same_sources = _evidence(seen) and _evidence(seen) == _evidence(earlier) and item.reuse_key == before.reuse_key
     if item.result == before.result or same_sources:
         return change("unchanged")
-    was, now = (one_line(blobs.get(db, digest or before.result), 300) for digest in (before.result, item.result))
-    return Change(label=item.label, kind="changed", values={"result": (was, now)})
+    was, now = (blobs.get(db, digest or before.result) for digest in (before.result, item.result))
+    return Change(label=item.label, kind="changed", values={"result": _from_first_difference(was, now)})
 
 
 def _went_blind(earlier: list[Observation], seen: list[Observation]) -> bool:
-    """Whether it read nothing though it tried or used to, or lost a source and found none in its place."""
+    """Whether it read nothing though it tried or used to, or lost a source. One that is gone may be replaced."""
     had, has = (
         {each.subject for each in calls if each.is_reading and each.tool != "web_search"} for calls in (earlier, seen)
     )
-    failed = {each.subject for each in seen if each.failed} - has
+    failed = [each for each in seen if each.failed and each.subject not in has]
     if not has:
         return bool(failed) or (bool(had) and not any(each.is_reading for each in seen))
-    return bool(failed & had) and not has - had
+    return any(each.subject in had and not (each.gone and has - had) for each in failed)
+
+
+def _from_first_difference(was: str, now: str) -> tuple[str, str]:
+    start = max(len(os.path.commonprefix([was, now])) - 80, 0)
+    return one_line("…" * bool(start) + was[start:], 300), one_line("…" * bool(start) + now[start:], 300)
 
 
 def _evidence(seen: list[Observation]) -> set[tuple[str, str]]:

@@ -10,7 +10,7 @@ from retinue.reports.changes import Change, compare
 from retinue.reports.citations import check
 from retinue.reports.report import Report
 from retinue.reports.view import coverage, view_of
-from retinue.store import blobs, deliveries, jobs, ledger, outputs, runs, series, spend
+from retinue.store import blobs, deliveries, jobs, ledger, outputs, runs, series, sources, spend
 from retinue.store.database import Db
 from retinue.store.ledger import Agent
 from retinue.text import one_line
@@ -19,12 +19,12 @@ _FAILURES_TO_PAUSE = 3
 PAUSED = f"The schedule paused itself, because {_FAILURES_TO_PAUSE} runs in a row failed."
 
 
-def close(db: Db, run_id: str) -> RunResult:
+def close(db: Db, run_id: str, *, in_series: bool = True) -> RunResult:
     """For a run whose coordinator has its status. Closing it again changes nothing."""
     run = runs.lock(db, run_id)
     root, *rest = tree = ledger.tree(db, run_id)
     if run.status == "running":
-        _save_report(db, run, tree)
+        _save_report(db, run, tree, in_series=in_series and run.options.in_series)
     return RunResult(
         status=run.status,
         reason=run.reason,
@@ -36,16 +36,14 @@ def close(db: Db, run_id: str) -> RunResult:
 
 
 def abandon(db: Db, run_id: str, status: Status, reason: str) -> None:
-    """Ends a run whose workflow will not."""
+    """Ends a run whose workflow will not. Nothing is left to deliver its changes, so the next run finds them again."""
     if runs.lock(db, run_id).status == "running":
         ledger.close(db, ledger.get(db, run_id), status, reason)
         spend.in_flight(db, run_id, give_up=True)
-        close(db, run_id)
-        for delivery in deliveries.of(db, run_id):
-            deliveries.save(db, delivery.model_copy(update={"state": "failed", "error": "the run's workflow was gone"}))
+        close(db, run_id, in_series=False)
 
 
-def _save_report(db: Db, run: runs.Run, tree: list[Agent]) -> None:
+def _save_report(db: Db, run: runs.Run, tree: list[Agent], *, in_series: bool) -> None:
     root, *rest = tree
     job = run.options.apply(jobs.load(db, run.revision).job)
     answer = blobs.get(db, root.result) if root.result else ""
@@ -53,7 +51,7 @@ def _save_report(db: Db, run: runs.Run, tree: list[Agent]) -> None:
     cited = check(db, run.id, job.workspace, [answer, *results.values()])
     rows = [agent for agent in rest if agent.has_row(job)]
     (run.status, run.reason), run.ended_at = _verdict(root, rest), time.time()
-    since, changes = _add_to_series(db, run, job, root, rows) if run.options.in_series else (None, [])
+    since, changes = _add_to_series(db, run, job, root, rows) if in_series else (None, [])
     used, verified = spend.bill(db, run.id).usage, sum(citation.problem is None for citation in cited)
     run.tally = runs.Tally(
         verified=verified,
@@ -88,8 +86,9 @@ def _add_to_series(
     """Returns when the series last had something to compare with, and what has changed since."""
     before = series.lock(db, run.series)
     has_items = job.items is not None and not run.options.solo
-    changes = compare(db, run, job, root, rows) if has_items and rows else []
-    if root.result or any(row.result for row in rows):
+    latest = run.started_at > (before.last_at or 0)  # One that was overtaken has nothing new to say.
+    changes = compare(db, run, job, root, rows) if has_items and rows and latest else []
+    if latest and (root.result or any(row.result for row in rows)):
         series.update(db, run.series, last_run=run.id, last_at=run.started_at, answer=root.result or before.answer)
 
     if run.options.schedule and run.status != "cancelled":
@@ -99,11 +98,11 @@ def _add_to_series(
             run.notice = f"{run.notice or ''} {PAUSED} `retinue schedule resume` starts it again.".strip()
 
     kinds = {change.kind for change in changes}
+    same_sources = not has_items and before.last_run and sources.same_in(db, before.last_run, run.id)
+    other_answer = root.result not in (None, before.answer) and not same_sources
     due = {
         "always": True,
-        "change": bool(kinds & {"new", "removed", "changed"})
-        if has_items
-        else root.result not in (None, before.answer),
+        "change": bool(kinds & {"new", "removed", "changed"}) if has_items else other_answer,
         "failure": run.status in ("failed", "partial") or "could not check" in kinds,
     }
     orders = [

@@ -34,6 +34,8 @@ class Store:
             )
             if url.drivername in ("postgres", "postgresql"):
                 url = url.set(drivername="postgresql+psycopg")
+            if "@" in (url.host or ""):
+                raise BadInput("RETINUE_DATABASE_URL has two @ signs. Write the one in the password as %40.")
             self._sqlite = url.get_backend_name() == "sqlite"
             options = {} if self._sqlite else _POSTGRES_OPTIONS
             self._engine = sa.create_engine(
@@ -118,6 +120,10 @@ class Store:
                     db.exec_driver_sql(begin)
                 yield db
         except (OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+            if str(getattr(getattr(error, "orig", None), "sqlstate", "")).startswith(
+                "54"
+            ):  # A limit, which will not pass.
+                raise
             raise self._unavailable(error) from None
 
     def _unavailable(self, error: Exception) -> StoreUnavailable:

@@ -21,6 +21,8 @@ class Observation(BaseModel):
     arguments: Any
     answer: str
     failed: bool
+    # It failed because there is no such file or page.
+    gone: bool
     # Whether making the call again changes nothing, and shows if its answer still holds.
     repeatable: bool
 

@@ -12,6 +12,7 @@ from retinue.contracts.messages import RunStatus
 from retinue.errors import BadInput
 from retinue.jobs.job import Options, Revision
 from retinue.pricing import NANO, nano
+from retinue.settings import fingerprint
 from retinue.store import ledger, series
 from retinue.store.database import Db
 from retinue.store.schema import jobs, runs
@@ -91,7 +92,7 @@ def create(db: Db, run_id: str, digest: str, revision: Revision, options: Option
     run = Run(
         id=run_id,
         name=job.name,
-        series=revision.series,
+        series=revision.series + (fingerprint(job.workspace) if job.workspace != revision.job.workspace else ""),
         revision=digest,
         options=options,
         budget=nano(job.budget),
@@ -99,7 +100,7 @@ def create(db: Db, run_id: str, digest: str, revision: Revision, options: Option
     )
     if job.monthly_budget and not options.rehearse:
         zone = ZoneInfo(job.schedule.timezone if job.schedule else "UTC")
-        left = max(nano(job.monthly_budget) - _taken_this_month(db, run.series, zone), 0)
+        left = max(nano(job.monthly_budget) - _taken_this_month(db, revision.series, zone), 0)
         if left < run.budget:
             run.budget = left
             run.notice = f"Only {dollars(left / NANO)} of the monthly budget of {dollars(job.monthly_budget)} was left."
@@ -110,11 +111,11 @@ def create(db: Db, run_id: str, digest: str, revision: Revision, options: Option
 
 
 def _taken_this_month(db: Db, series_id: str, zone: ZoneInfo) -> int:
-    """A run that is still open may yet spend its whole budget."""
+    """A run that is still open may yet spend its whole budget. Runs on other workspaces count, under longer ids."""
     series.lock(db, series_id)
     first = datetime.now(zone).replace(day=1, hour=0, minute=0, second=0, microsecond=0).timestamp()
     query = sa.select(runs.c.status, runs.c.budget, runs.c.spent, runs.c.options)
-    rows = db.execute(query.where(runs.c.series == series_id, runs.c.started_at >= first))
+    rows = db.execute(query.where(runs.c.series.between(series_id, series_id + "g"), runs.c.started_at >= first))
     return sum(row.budget if row.status == "running" else row.spent for row in rows if not row.options["rehearse"])
 
 

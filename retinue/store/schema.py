@@ -232,6 +232,7 @@ observations = Table(
     Column("arguments", JSON),
     Column("answer", Text, nullable=False),
     Column("failed", Boolean, nullable=False),
+    Column("gone", Boolean, nullable=False),
     Column("repeatable", Boolean, nullable=False),
 )
 

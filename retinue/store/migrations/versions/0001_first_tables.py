@@ -157,6 +157,7 @@ def upgrade() -> None:
         sa.Column("arguments", sa.JSON(), nullable=True),
         sa.Column("answer", sa.Text(), nullable=False),
         sa.Column("failed", sa.Boolean(), nullable=False),
+        sa.Column("gone", sa.Boolean(), nullable=False),
         sa.Column("repeatable", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("agent_id", "turn", "call"),
     )
