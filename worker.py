@@ -1,6 +1,7 @@
 """Registers the workflows and activities, and polls until it is stopped."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import structlog
+import uvloop
 from temporalio.client import Client
 from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
@@ -92,6 +94,7 @@ async def serve(settings: Settings) -> None:
     async with asyncio.TaskGroup() as tasks:
         watching = tasks.create_task(streams.watch())
         async with build(client, settings.task_queue, activities, Attendant(store, tracing())):
+            gc.freeze()  # What has been imported need not be looked through again.
             log.info("worker ready", queue=settings.task_queue, pid=os.getpid(), api_key=has_credentials())
             if ready_file := os.environ.get(READY_FILE_VARIABLE):
                 await asyncio.to_thread(Path(ready_file).write_text, str(os.getpid()))
@@ -106,7 +109,7 @@ async def serve(settings: Settings) -> None:
 def main() -> None:
     configure_logs()
     try:
-        asyncio.run(serve(Settings.from_environment()))
+        uvloop.run(serve(Settings.from_environment()))
     except RetinueError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_status)

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping
+from datetime import date
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -19,6 +21,8 @@ ALIASES = {
 NANO = 10**9
 # What US-only inference adds. A workspace can turn it on without the request saying so.
 US_SURCHARGE = Decimal("1.1")
+# Prices change with the size of the prompt only at multiples of this.
+_TIER_STEP = 1000
 _SEARCH_MICRO_DOLLARS = 10_000
 
 Rate = Annotated[float, Field(ge=0, le=100_000, allow_inf_nan=False)]
@@ -77,23 +81,13 @@ class Prices:
             ) from None
 
     def cost(self, model: str, usage: Usage, *, us_only: bool = False) -> int:
-        import genai_prices  # Slow to import, and commands that only read a run never price anything.
-
         if price := self._own.get(model):
             read = price.input if price.cache_read is None else price.cache_read
             write = price.input * 1.25 if price.cache_write is None else price.cache_write
             micro = usage.input_tokens * price.input + usage.output_tokens * price.output
             micro += usage.web_searches * _SEARCH_MICRO_DOLLARS
             return round((micro + usage.cache_read_tokens * read + usage.cache_write_tokens * write) * 1000)
-        tokens = genai_prices.Usage(
-            input_tokens=usage.prompt,
-            output_tokens=usage.output_tokens,
-            cache_read_tokens=usage.cache_read_tokens,
-            cache_write_tokens=usage.cache_write_tokens,
-            **({"web_searches": usage.web_searches} if usage.web_searches else {}),
-        )
-        total = genai_prices.calc_price(tokens, model, provider_id="anthropic").total_price
-        return math.ceil(total * NANO * (US_SURCHARGE if us_only else 1))
+        return math.ceil(_published(model, usage) * (US_SURCHARGE if us_only else 1))
 
     def worst_case(self, model: str, prompt_tokens: int) -> tuple[int, int]:
         """The most that a prompt of this size can cost, and then each token of its reply."""
@@ -102,3 +96,27 @@ class Prices:
         if model in self._own:  # A user's cache price may be below the plain one.
             return max(prompt, self.cost(model, Usage(input_tokens=prompt_tokens))), both - prompt + 1
         return prompt, both - prompt
+
+
+def _published(model: str, usage: Usage) -> Decimal:
+    rates = _rates(model, -(-usage.prompt // _TIER_STEP), date.today())
+    return sum((rates[kind] * amount for kind, amount in usage.__dict__.items() if kind in rates), Decimal())
+
+
+@lru_cache(maxsize=4096)
+def _rates(model: str, size: int, _day: date) -> dict[str, Decimal]:
+    """Nano-dollars for each token or search, in a prompt of `size` steps. The library is slow to ask."""
+    import genai_prices  # Slow to import too, and commands that only read a run never price anything.
+
+    def price(**more: int) -> Decimal:
+        usage = genai_prices.Usage(input_tokens=max(size, 1) * _TIER_STEP, **more)
+        return genai_prices.calc_price(usage, model, provider_id="anthropic").total_price * NANO
+
+    whole = price()
+    plain = whole / (max(size, 1) * _TIER_STEP)
+    cached = {kind: price(**{kind: 1}) - whole + plain for kind in ("cache_read_tokens", "cache_write_tokens")}
+    return {
+        "input_tokens": plain,
+        **cached,
+        **{kind: price(**{kind: 1}) - whole for kind in ("output_tokens", "web_searches")},
+    }

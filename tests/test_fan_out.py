@@ -155,3 +155,14 @@ def test_the_web_ui_gets_a_summary_for_every_child_and_activity(rig):
     summaries = [json.loads(event.user_metadata.summary.data) for event in events if any(map(event.HasField, labelled))]
     assert all(summaries)
     assert {"Acme", "a.md", "turn 1"} <= set(summaries)
+
+
+def test_siblings_that_start_together_write_their_shared_prompt_to_the_cache_once(rig, monkeypatch):
+    monkeypatch.setattr(rig.stand_in, "latency", lambda _: 0.3)
+    rig.run(context="Shared by all. " * 2000, **items(*"abcdef"))
+    assert sorted(exchange.usage.cache_read_tokens > 7000 for exchange in rig.exchanges[:6]) == [False] + [True] * 5
+
+
+def test_a_readers_fixed_prompt_is_small(rig):
+    rig.run(files={"docs/a.md": "Text."}, agent="reader", **items("a.md"))
+    assert rig.exchanges[0].usage.prompt <= 700

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from retinue.standin.script import Call, Refuse, Say
-from tests.rig import is_coordinator, items, team, until
+from tests.rig import call, is_coordinator, items, team, until
 
 FIELDS = {"price": "The price"}
 

@@ -60,6 +60,7 @@ class Progress:
     def __init__(self, body: dict[str, Any]) -> None:
         self.body, self._began = body, time.monotonic()
         self.message: Message | None = None
+        self.begun = asyncio.Event()
 
     def so_far(self, *, seconds_more: float) -> Attempt:
         """With the most output that it can have been billed for, that much later."""
@@ -81,6 +82,7 @@ class Api:
             async with (self._rehearsal if rehearsal else self._real).messages.stream(**progress.body) as stream:
                 async for _ in stream:
                     progress.message = stream.current_message_snapshot
+                    progress.begun.set()
             if progress.message and progress.message.stop_reason:
                 whole = _read(progress.message)
                 return (

@@ -53,7 +53,7 @@ class ModelCalls:
         order = await self._store.write(prepare, turn, await self._own_map(turn))
         if not isinstance(order, Order):
             return order
-        attempt = await self._streams.attempt(order.scope, order.call, order.body)
+        attempt = await self._streams.attempt(order.scope, order.call, order.body, order.shared_prefix)
         outcome = await self._store.write(record, order, attempt)
         if attempt.failure:
             log.warning("model call failed", turn=turn.number, model=order.call.model, reason=attempt.failure.reason)

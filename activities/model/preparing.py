@@ -6,7 +6,7 @@ from typing import Any
 
 from activities import briefs, results
 from activities.holding import Hold
-from activities.model import budget, outages, prompting, twins
+from activities.model import budget, outages, prompting, twins, warming
 from activities.model.prompting import Draft
 from activities.model.request import request_body
 from activities.prompts.wording import notice
@@ -32,6 +32,7 @@ class Order:
     call: spend.Call
     body: dict[str, Any]
     tasks: int
+    shared_prefix: str | None
 
 
 def prepare(db: Db, turn: Turn, own_map: str | None) -> Order | Reply | Hold:
@@ -97,7 +98,8 @@ def _prepare(db: Db, scope: Scope, turn: Turn, own_map: str | None) -> Order | R
     ledger.update(db, agent.id, step="thinking", setup=agent.setup or blobs.put(db, setup_text), **started)
     call = spend.reserve(db, turn.run, agent.id, turn.number, setup.model, granted.amount)
     body = request_body(setup, draft.history + draft.prompt, record.mode, granted.max_tokens)
-    return Order(scope, turn, record, call, body, ledger.last_position(children))
+    prefix = warming.shared_prefix(db, scope, body) if turn.number == 0 else None
+    return Order(scope, turn, record, call, body, ledger.last_position(children), prefix)
 
 
 def _admit(db: Db, scope: Scope) -> Reply | Hold | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from activities.model.api import Api, Attempt, Failure, Progress
+from activities.model.warming import Warming
 from activities.scope import Scope
 from retinue.store import ledger, spend
 from retinue.store.database import Store
@@ -31,13 +32,19 @@ class _Stream:
 
 class Streams:
     def __init__(self, store: Store, api: Api) -> None:
-        self._store, self._api = store, api
+        self._store, self._api, self._warming = store, api, Warming()
         self._open: dict[asyncio.Task[Attempt], _Stream] = {}
         self._stopping = False
 
-    async def attempt(self, scope: Scope, call: spend.Call, body: dict[str, Any]) -> Attempt:
+    async def attempt(
+        self, scope: Scope, call: spend.Call, body: dict[str, Any], shared_prefix: str | None = None
+    ) -> Attempt:
+        async def in_turn() -> Attempt:
+            async with self._warming.turn(shared_prefix, progress.begun):
+                return await self._api.attempt(progress, rehearsal=scope.run.options.rehearse)
+
         progress = Progress(body)
-        task = asyncio.create_task(self._api.attempt(progress, rehearsal=scope.run.options.rehearse))
+        task = asyncio.create_task(in_turn())
         self._open[task] = _Stream(call, scope, progress)
         if self._stopping:
             task.cancel()

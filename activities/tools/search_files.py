@@ -9,7 +9,7 @@ from pydantic import Field
 from activities.tools.listing import matching_files, page_of_lines
 from activities.tools.tool import Desk, FileTool
 from retinue.errors import BadInput
-from retinue.files.documents import text_of
+from retinue.files.documents import plain_bytes, text_of
 from retinue.text import one_line
 
 _SECONDS = 60
@@ -43,6 +43,8 @@ class SearchFiles(FileTool):
             if time.monotonic() > deadline:
                 yield f"[Stopped after {_SECONDS} s, before {name}. Narrow `path` or `glob`.]"
                 break
+            if (plain := plain_bytes(f"{workspace.root}/{name}")) is not None and not pattern.search(plain):
+                continue
             try:
                 text = text_of(workspace.root / name, name)
             except BadInput:

@@ -10,6 +10,7 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
+from temporalio.service import GrpcCompression
 
 from retinue.engine import control
 from retinue.engine.state import EngineState
@@ -49,9 +50,14 @@ async def connect_if_running(settings: Settings) -> Client:
 
 
 async def _connect(config: ClientConnectConfig) -> Client:
+    nearby = str(config["target_host"]).startswith(("127.", "localhost:"))
+    compression = GrpcCompression.NONE if nearby else GrpcCompression.GZIP
     try:
         return await Client.connect(
-            **config, data_converter=pydantic_data_converter, connect_timeout=timedelta(seconds=4)
+            **config,
+            grpc_compression=compression,
+            data_converter=pydantic_data_converter,
+            connect_timeout=timedelta(seconds=4),
         )
     except (RuntimeError, ValueError) as error:
         cause = "the connection was refused" if "refused" in str(error).lower() else one_line(str(error))

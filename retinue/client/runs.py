@@ -136,8 +136,9 @@ class Retinue:
                     yield view
                     # A large run is drawn less often, so that watching it does not slow it.
                     drawn = time.monotonic() + max(0.25, 10 * (time.monotonic() - now))
-                await asyncio.sleep(0.05)
-                run = self._run(run.id)
+                await asyncio.sleep(min(0.01 + (time.time() - run.started_at) / 200, 0.2))
+                with self.store.reading() as db:
+                    run = runs.get(db, run.id)
             except StoreUnavailable as error:
                 yield view.model_copy(update={"warning": str(error)})
                 await asyncio.sleep(1)

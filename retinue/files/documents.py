@@ -21,6 +21,8 @@ from retinue.processes import IMPORT_ROOT, keyless_environment, module_command
 _SECONDS = 60
 _HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 _PDF = re.compile(rb"\W{0,1024}%PDF-\d")
+_SMALL = 200_000
+_PRINTABLE = bytes([9, 10, *range(32, 127)])
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
@@ -50,6 +52,17 @@ def text_of(path: Path, name: str, *, raw: bool = False) -> str:
         raise BadInput(f"Cannot read {name}: {error.strerror}.") from error
     html = path.suffix.lower() in _HTML_SUFFIXES and not raw
     return _text_of(path, name, html, (stat.st_ino, stat.st_ctime_ns, stat.st_mtime_ns, stat.st_size))
+
+
+def plain_bytes(path: str) -> bytes | None:
+    """A small file's content, if that is already its text. A search can then rule it out without decoding it."""
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - Path is slow to build, and this is for each file
+            data = file.read(_SMALL)
+    except OSError:
+        return None
+    is_plain = len(data) < _SMALL and not data.translate(None, _PRINTABLE) and not _PDF.match(data)
+    return data if is_plain and not path.lower().endswith(_HTML_SUFFIXES) else None
 
 
 # A long document is read in many pages, and a folder is searched by many agents.

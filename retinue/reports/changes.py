@@ -1,6 +1,5 @@
 """Compares each item with its last good result, and keeps the new results for the next run to compare with."""
 
-import os
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -98,7 +97,10 @@ def _went_blind(earlier: list[Observation], seen: list[Observation]) -> bool:
 
 
 def _from_first_difference(was: str, now: str) -> tuple[str, str]:
-    start = max(len(os.path.commonprefix([was, now])) - 80, 0)
+    alike = next(
+        (index for index, pair in enumerate(zip(was, now, strict=False)) if pair[0] != pair[1]), min(len(was), len(now))
+    )
+    start = max(alike - 80, 0)
     return one_line("…" * bool(start) + was[start:], 300), one_line("…" * bool(start) + now[start:], 300)
 
 

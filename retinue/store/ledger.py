@@ -140,6 +140,13 @@ def seniors(db: Db, agent: Agent) -> tuple[int, int]:
     return number, int(spent)
 
 
+def count_open(db: Db, run_id: str, parent_id: str, most: int) -> int:
+    found = (
+        sa.select(agents.c.id).where(agents.c.run_id == run_id, _IS_OPEN, agents.c.parent_id == parent_id).limit(most)
+    )
+    return len(db.execute(found).all())
+
+
 def closed_among(db: Db, agent_ids: Sequence[str]) -> set[str]:
     return set(db.scalars(sa.select(agents.c.id).where(agents.c.id.in_(agent_ids), ~_IS_OPEN)))
 
