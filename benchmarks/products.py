@@ -84,7 +84,7 @@ class Peer(Product):
             self.process = subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, stderr=log, text=True)
 
     def wait_until_ready(self):
-        assert self.process.stdout.readline() == "ready\n", (self.home / "log").read_text()
+        assert "ready\n" in self.process.stdout, (self.home / "log").read_text()
 
     def begin(self, task):
         self.id = uuid.uuid4().hex if task else self.id
@@ -97,7 +97,7 @@ class Peer(Product):
     def run(self, task):
         """The seconds that it took, and any error."""
         self.begin(task)
-        return tuple(json.loads(self.process.stdout.readline()).values())
+        return tuple(json.loads(next(line for line in self.process.stdout if line.startswith('{"seconds"'))).values())
 
 
 class Ours(Product):

@@ -55,6 +55,16 @@ def steered_and_cancelled(rig):
     return run
 
 
+def approved_and_delivered(rig):
+    rig.script(team(child=[call("today"), "Result."]))
+    run_id = rig.start(**items("a"), approve="today", deliver={"folder": "out"})
+    until(lambda: rig.status(run_id)["approvals"])
+    rig.cli("approve", run_id)
+    run = rig.watch(run_id)
+    run["agents"].append({"id": f"{run_id}/delivery", "kind": "task"})
+    return run
+
+
 def chain(rig, workflow_id, run_id=None):
     """A workflow's histories, from the last back through each continue-as-new."""
     history = rig.temporal(lambda client: client.get_workflow_handle(workflow_id, run_id=run_id).fetch_history())
@@ -68,7 +78,7 @@ def main(name):
         tempfile.TemporaryDirectory() as folder,
         external(Path(folder), tuning=["limit.historyCount.suggestContinueAsNew=100"]) as rig,
     ):
-        for scenario in (delegating, rolling_over, steered_and_cancelled):
+        for scenario in (delegating, rolling_over, steered_and_cancelled, approved_and_delivered):
             rig.exchanges.clear()
             run = scenario(rig)
             for number, agent in enumerate([run, *(each for each in run["agents"][:3] if each["kind"] == "task")]):

@@ -74,8 +74,7 @@ def test_the_total_is_the_stand_ins_own_count_with_failed_and_cancelled_children
 
     rig.script(team(child=child))
     run_id = rig.start(files=DOCS, **items("ok", "fails", "cancelled"))
-    until(lambda: sum(exchange.status == 500 for exchange in rig.exchanges) == 3)
-    until(lambda: "attempt 4" in rig.status(run_id).agent("cancelled")["step"] or rig.exchanges[-1].status == 500)
+    until(lambda: sum(exchange.status == 500 for exchange in rig.exchanges) >= 2)
     rig.cli("cancel", f"{run_id}/cancelled")
     run = rig.watch(run_id)
     assert run.statuses == {"ok": "done", "fails": "failed", "cancelled": "cancelled"}

@@ -32,7 +32,7 @@ class Order:
     call: spend.Call
     body: dict[str, Any]
     tasks: int
-    shared_prefix: str | None
+    shared_prefix: warming.Prefix | None
 
 
 def prepare(db: Db, turn: Turn, own_map: str | None) -> Order | Reply | Hold:

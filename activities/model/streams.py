@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from activities.model.api import Api, Attempt, Failure, Progress
-from activities.model.warming import Warming
+from activities.model.warming import Prefix, Warming
 from activities.scope import Scope
 from retinue.store import ledger, spend
 from retinue.store.database import Store
@@ -37,7 +37,7 @@ class Streams:
         self._stopping = False
 
     async def attempt(
-        self, scope: Scope, call: spend.Call, body: dict[str, Any], shared_prefix: str | None = None
+        self, scope: Scope, call: spend.Call, body: dict[str, Any], shared_prefix: Prefix | None = None
     ) -> Attempt:
         async def in_turn() -> Attempt:
             async with self._warming.turn(shared_prefix, progress.begun):
