@@ -19,19 +19,19 @@ async def run_command(
 ) -> tuple[int, bytes, str]:
     """Its exit status, its output, and the last line of its errors. `name` is what to call it in an error."""
     pipe, out = asyncio.subprocess.PIPE, bytearray()
-    with tempfile.TemporaryFile() as errors:  # A pipe would be held open by anything that the program leaves running.
+    # As pipes, the input would break if the program ended first, and the errors be held open by what it left running.
+    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as errors:
+        stdin.write(given)
+        stdin.seek(0)
         try:
             process = await asyncio.create_subprocess_exec(
-                *command, cwd=folder, env=env, stdin=pipe, stdout=pipe, stderr=errors, start_new_session=True
+                *command, cwd=folder, env=env, stdin=stdin, stdout=pipe, stderr=errors, start_new_session=True
             )
         except (OSError, ValueError) as error:
             raise BadInput(f"{name} could not be started: {error}.") from None
-        assert process.stdin
         assert process.stdout
         try:
             async with asyncio.timeout(seconds):
-                process.stdin.write(given)
-                process.stdin.close()
                 while chunk := await process.stdout.read(2**16):
                     out += chunk
                     if len(out) > _MAX_OUTPUT:

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 import pytest
 from hypothesis import settings
 
+from retinue.standin.prefixes import PromptCache
 from tests.postgres import SERVER, new_database
 from tests.rig import embedded, external
 from tests.site import serving_site
@@ -15,6 +16,7 @@ settings.load_profile("seeded")
 @contextmanager
 def _fresh_script(rig):
     rig.exchanges.clear()
+    rig.stand_in.cache = PromptCache()
     rig.script(lambda _: "Done.")
     yield rig
     broken = [exchange.fault for exchange in rig.exchanges if exchange.fault and "too long" not in exchange.fault]

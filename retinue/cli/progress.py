@@ -69,7 +69,7 @@ async def _plain_lines(views: AsyncIterator[RunView]) -> RunView:
     async for view in views:
         for agent in view.agents + view.digests + [view.coordinator]:
             why = agent.reason or ((agent.step or "") if (agent.step or "").startswith("waiting:") else "")
-            why = "" if why == view.reason else why  # The summary gives it once.
+            why = "" if why in (view.reason, view.coordinator.reason) else why  # The summary gives it once.
             if (agent.status != "queued" or why) and shown.get(agent.id) != (now := (agent.status, why)):
                 shown[agent.id] = now
                 name = one_line(agent.label, 60) if agent.depth else "coordinator"

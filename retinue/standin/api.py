@@ -49,7 +49,7 @@ class StandIn:
         self.policy, self.context_window = policy, 1_000_000
         # Seconds before a reply begins, given its usage.
         self.latency: Callable[[Usage], float] = lambda _: 0
-        self._key, self._observe, self._cache = key, observe, PromptCache()
+        self._key, self._observe, self.cache = key, observe, PromptCache()
 
     def respond(self, path: str, authorization: str, content: bytes) -> Response:
         if path.partition("?")[0] != "/v1/messages":
@@ -71,10 +71,10 @@ class StandIn:
         say = Say(move) if isinstance(move, str) else move
         if say.fault == "html":
             return Response(200, iter([b"<html>Sign in</html>"]), {"content-type": "text/html"})
-        usage, cache_keys = self._cache.price(request.body, links)
+        usage, cache_keys = self.cache.price(request.body, links)
         message = _message(request.body, links, say, usage)
         time.sleep(self.latency(usage))
-        self._cache.keep(cache_keys)
+        self.cache.keep(cache_keys)
         self._observe(Exchange(request, began, 200, usage))
         if not request.body.get("stream"):
             return Response(200, iter([json.dumps(message).encode()]))
