@@ -116,7 +116,8 @@ class Ours(Product):
             )
 
     def wait_until_ready(self):
-        until((self.home / "ready").exists)
+        until(lambda: (self.home / "ready").exists() or self.process.poll() is not None)
+        assert self.process.poll() is None, (self.home / "log").read_text()
 
     def job(self, task):
         """With the peers' prompt and one tool, and no limit that they lack."""

@@ -138,7 +138,7 @@ def test_a_worker_that_cannot_see_the_workspace_says_so_and_gives_no_wrong_answe
     until(lambda: gate.held)
     job.with_name("docs").rename(job.with_name("unmounted"))
     gate.open()
-    until(lambda: "cannot see the workspace" in (rig.status(run_id).agent("a")["step"] or ""))
+    until(lambda: "cannot see the workspace" in str(rig.status(run_id)["agents"]))
     job.with_name("unmounted").rename(job.with_name("docs"))
     assert (rig.watch(run_id)["status"], rig.outputs) == ("done", ["The text."])
 

@@ -125,7 +125,7 @@ def test_a_429_holds_the_whole_fan_out_for_as_long_as_the_api_says_and_is_visibl
 
     rig.script(team(child=child))
     run_id = rig.start(files=DOCS, **items("limited", "slow"))
-    until(lambda: "rate limited (429)" in (rig.status(run_id).agent("limited")["step"] or "") or len(rig.exchanges) > 2)
+    until(lambda: "rate limited (429)" in str(rig.status(run_id)["agents"]) or len(rig.exchanges) > 2)
     gate.open()
     assert rig.watch(run_id)["status"] == "done"
     refused, *later = rig.exchanges[1:]
