@@ -95,6 +95,7 @@ async def serve(settings: Settings) -> None:
         watching = tasks.create_task(streams.watch())
         async with build(client, settings.task_queue, activities, Attendant(store, tracing())):
             gc.freeze()  # What has been imported need not be looked through again.
+            gc.set_threshold(10_000)
             log.info("worker ready", queue=settings.task_queue, pid=os.getpid(), api_key=has_credentials())
             if ready_file := os.environ.get(READY_FILE_VARIABLE):
                 await asyncio.to_thread(Path(ready_file).write_text, str(os.getpid()))

@@ -10,7 +10,8 @@ from retinue.contracts.messages import AgentState, Outcome
 from workflows.loop import Loop
 
 
-@workflow.defn(name=names.SUB_AGENT)
+# The sandbox takes a tenth of a busy worker's time. The coordinator runs the same loop inside it, as replay tests do.
+@workflow.defn(name=names.SUB_AGENT, sandboxed=False)
 class SubAgent:
     def __init__(self) -> None:
         self._loop = Loop()
