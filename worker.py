@@ -46,8 +46,8 @@ if TYPE_CHECKING:
     from activities.tracing import Tracing
 
 WORKFLOWS = [Coordinator, SubAgent, Delivery, Checkup]
-# These hold no state, so the sandbox need not import them afresh for each workflow. It still checks what they call.
-SANDBOX = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("retinue", "workflows"))
+# These hold no state, so the sandbox need not import them afresh for each workflow. The replay tests use a stricter one.
+_SANDBOX = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("retinue", "workflows"))
 
 
 def build(client: Client, queue: str, activities: list[Callable[..., object]], attendant: Attendant) -> Worker:
@@ -57,7 +57,7 @@ def build(client: Client, queue: str, activities: list[Callable[..., object]], a
         workflows=WORKFLOWS,
         activities=activities,
         interceptors=[attendant],
-        workflow_runner=SANDBOX,
+        workflow_runner=_SANDBOX,
         max_concurrent_activities=500,
         # How long a workflow waits for the worker that has it cached, which may be dead.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),

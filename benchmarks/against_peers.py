@@ -1,23 +1,33 @@
-"""Runs one job on Retinue and on three peers, with one Temporal server and one stand-in."""
+"""Runs one job on Retinue and on three peers, with one Temporal server and one stand-in.
 
+The products take turns within each repeat, so that a machine whose speed drifts slows them all alike.
+"""
+
+import itertools
 import statistics
 import sys
 import tempfile
 import threading
 import time
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from benchmarks import workload
 from benchmarks.products import PEERS, Ours, Peer
 from retinue.standin.prefixes import chain
-from tests.rig import external, until
+from tests.rig import external
 
-REPEATS = 3
+REPEATS = 5
 RECOVERY_LIMIT = 30
+_editions = itertools.count()
 
 
-def spread(values, unit="s"):
-    return f"{statistics.median(values):.2f} {unit} ({min(values):.2f} to {max(values):.2f})"
+def spread(times):
+    """A repeat that failed is None. It is counted, and left out of the figures."""
+    good = [seconds for seconds in times if seconds is not None]
+    figures = f"{statistics.median(good):.2f} s ({min(good):.2f} to {max(good):.2f})" if good else "no result"
+    return figures + f", {len(times) - len(good)} failed" * (len(good) < len(times))
 
 
 def fresh(product):
@@ -26,53 +36,59 @@ def fresh(product):
     product.wait_until_ready()
 
 
-def wall_time(rig, product, number, reads, latency):
-    rig.stand_in.latency, times = lambda _: latency, []
-    for _ in range(REPEATS):
-        rig.exchanges.clear()
-        seconds, error = product.run(workload.task(number, reads))
-        if error or len(rig.requests()) != number * (reads + 1) + 2:
-            return f"failed after {len(rig.requests())} calls: {error}"
-        times.append(seconds)
+def write_documents(rig, number):
+    """New ones for each run, so that no product has them in a cache or a store."""
+    edition = next(_editions)
+    for index in range(number):
+        (rig.folder / f"documents/{index}.txt").write_text(workload.document(f"{edition} {index}"))
+
+
+def first_prompt(rig, product):
+    """Also the warm-up."""
+    fresh(product)
+    write_documents(rig, 1)
+    product.run(workload.task(1, 1))
+    return f"{chain(rig.requests()[-3].body)[-1].tokens} tokens"
+
+
+def wall_time(rig, product, number, latency):
+    write_documents(rig, number * 8)
+    rig.exchanges.clear()
+    rig.stand_in.latency = lambda _: latency
+    seconds, error = product.run(workload.task(number, 8))
     rig.stand_in.latency = lambda _: 0
-    return spread(times)
+    if error or len(rig.requests()) != number * 9 + 2:
+        print(f"{product.name} failed after {len(rig.requests())} calls: {error}", file=sys.stderr)
+        return None
+    return seconds
+
+
+def memory(rig, product):
+    """Of a new worker, because what a process has once taken it seldom gives back."""
+    fresh(product)
+    return f"{product.peak_memory():.0f} MB" if wall_time(rig, product, 50, 0.5) else "no result"
 
 
 def stored(rig, product):
     fresh(product)
+    write_documents(rig, 100)
     _, error = product.run(workload.task(1, 100))
     return f"{(product.store_bytes() + product.history_bytes(product.id)) / 1e6:.2f} MB" + " (failed)" * bool(error)
 
 
-def until_next_request(rig, act):
-    before, began = len(rig.exchanges), time.time()
-    act()
-    until(lambda: len(rig.exchanges) > before, seconds=400)
-    return rig.exchanges[before].at - began
-
-
 def launch_time(rig, product):
-    def launch_and_begin():
+    """Retinue's worker stays up between commands, so its time is that of `retinue run`."""
+    if isinstance(product, Peer):
+        product.reset()
+    job = product.job(workload.task(1, 1)) if isinstance(product, Ours) else None
+    rig.exchanges.clear()
+    began = time.time()
+    if job:
+        rig.spawn("starter.py", "run", job, **product.places).communicate()
+    else:
         product.launch()
-        product.begin(workload.task(1, 1))
-
-    times = []
-    for _ in range(REPEATS):
-        if isinstance(product, Ours):  # Its worker stays up between commands.
-            job, started = product.job(workload.task(1, 1)), []
-            times.append(
-                until_next_request(
-                    rig,
-                    lambda job=job, started=started: started.append(
-                        rig.spawn("starter.py", "run", job, **product.places)
-                    ),
-                )
-            )
-            started[0].communicate()
-        else:
-            product.reset()
-            times.append(until_next_request(rig, launch_and_begin))
-    return spread(times)
+        product.run(workload.task(1, 1))
+    return rig.exchanges[0].at - began
 
 
 def recovery(rig, product):
@@ -103,32 +119,33 @@ def recovery(rig, product):
     return seconds
 
 
-def measure(rig, product):
-    fresh(product)
-    product.run(workload.task(1, 1))  # A warm-up, which also shows a sub-agent's fixed prompt.
-    yield "Sub-agent's first prompt", f"{chain(rig.requests()[-3].body)[-1].tokens} tokens"
+def measure(rig, products):
+    def once(case):
+        return [case(rig, product) for product in products]
+
+    def repeated(case):
+        return map(spread, zip(*(once(case) for _ in range(REPEATS)), strict=True))
+
+    yield "Sub-agent's first prompt", once(first_prompt)
     for number, latency in ((5, 0), (5, 0.5), (50, 0), (50, 0.5)):
-        yield f"N={number}, K=8, {latency * 1000:.0f} ms", wall_time(rig, product, number, 8, latency)
-    yield "Peak worker memory", f"{product.peak_memory():.0f} MB"
-    yield "Launch to first request", launch_time(rig, product)
-    yield "Stored, N=1, K=100", stored(rig, product)
-    yield "kill -9 to next call", recovery(rig, product)
+        yield f"N={number}, K=8, {latency * 1000:.0f} ms", repeated(partial(wall_time, number=number, latency=latency))
+    yield "Launch to first request", repeated(launch_time)
+    yield "Peak worker memory, N=50", once(memory)
+    yield "Stored, N=1, K=100", once(stored)
+    yield "kill -9 to next call", once(recovery)
 
 
 def main(names):
-    with tempfile.TemporaryDirectory() as folder, external(Path(folder), workers=0) as rig:
+    with tempfile.TemporaryDirectory() as folder, external(Path(folder), workers=0) as rig, ExitStack() as stack:
         (rig.folder / "documents").mkdir()
-        for number in range(400):
-            (rig.folder / f"documents/{number}.txt").write_text(workload.document(number))
         rig.script(workload.model)
-        for name in names or ["retinue", *PEERS]:
-            product = Ours(rig) if name == "retinue" else Peer(rig, name)
-            try:
-                for row, value in measure(rig, product):
-                    print(f"{name:24}{row:28}{value}", flush=True)
-            finally:
-                product.stop()
+        products = [Ours(rig) if name == "retinue" else Peer(rig, name) for name in names]
+        for product in products:
+            stack.callback(product.stop)
+        print("| |", " | ".join(names), "|\n" + "|---" * (len(names) + 1) + "|")
+        for row, cells in measure(rig, products):
+            print("|", " | ".join([row, *cells]), "|", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(sys.argv[1:] or ["retinue", *PEERS])

@@ -10,7 +10,7 @@ from retinue.contracts.messages import AgentState, Outcome
 from workflows.loop import Loop
 
 
-# The sandbox takes a tenth of a busy worker's time. The coordinator runs the same loop inside it, as replay tests do.
+# The sandbox adds to the cost of every step. The coordinator runs the same loop inside it, and so do the replay tests.
 @workflow.defn(name=names.SUB_AGENT, sandboxed=False)
 class SubAgent:
     def __init__(self) -> None:

@@ -24,7 +24,7 @@ async def take_jobs(run):
     while line := await asyncio.to_thread(sys.stdin.readline):
         began, error = time.perf_counter(), None
         try:
-            await asyncio.wait_for(run(**json.loads(line)), 120)
+            await asyncio.wait_for(run(**json.loads(line)), 90)
         except Exception as failure:
             error = repr(failure.__cause__ or failure)[:200]
         print(json.dumps({"seconds": time.perf_counter() - began, "error": error}), flush=True)
