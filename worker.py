@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     from activities.tracing import Tracing
 
 WORKFLOWS = [Coordinator, SubAgent, Delivery, Checkup]
-# These hold no state, so the sandbox need not import them afresh for each workflow. The replay tests use a stricter one.
+# These hold no state, so the sandbox need not import them afresh for each workflow. Replay tests use a stricter one.
 _SANDBOX = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("retinue", "workflows"))
 
 
