@@ -72,6 +72,8 @@ class Prices:
         self._own = {model_id(name): price for name, price in own.items()}
 
     def check(self, model: str) -> None:
+        if model_id(model) in ALIASES.values():  # These have prices, and loading the list would delay every `run`.
+            return
         try:
             self.cost(model_id(model), Usage())
         except LookupError:
