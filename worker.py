@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import structlog
-import uvloop
 from temporalio.client import Client
 from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
@@ -110,7 +109,7 @@ async def serve(settings: Settings) -> None:
 def main() -> None:
     configure_logs()
     try:
-        uvloop.run(serve(Settings.from_environment()))
+        asyncio.run(serve(Settings.from_environment()))
     except RetinueError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_status)

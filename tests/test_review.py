@@ -51,6 +51,7 @@ def test_the_git_tools_show_the_workspace_alone_without_secrets_and_run_nothing(
     bad = [Call("git_show", {"path": path}) for path in (".env", "../other.txt")]
     bad += [Call("git_show", {"revision": revision}) for revision in ("HEAD:app/.env", "--output=ran", "nothing")]
     bad.append(Call("git_diff", {"base": "--output=ran"}))
+    bad.append(Call("git_show", {"revision": "HEAD^{tree}\0", "path": "total.py"}))
     diff, log, shown, old, first, *refused = rig.use(good + bad, workspace=str(repository / "app"), base_branch="main")
     assert "+    prices = prices[1:]" in diff
     assert "Skip the first price" in log
