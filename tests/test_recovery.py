@@ -34,6 +34,18 @@ def test_a_worker_that_dies_in_a_childs_third_step_repeats_that_call_alone(own_r
     assert "is an estimate" in run.report
 
 
+def test_siblings_that_were_waiting_for_the_prompt_cache_are_not_billed_for_a_crash(own_rig, gate):
+    rig = own_rig
+    rig.script(lambda _: gate() or "Found.")
+    run_id = rig.start(context="Shared by all. " * 50_000, budget=100, **items(*"abcd"))
+    until(lambda: gate.held and set(rig.status(run_id).statuses.values()) == {"running"})
+    kill(rig.engine.worker)
+    sent = gate.held
+    gate.open()
+    run = rig.watch(run_id)
+    assert (run["status"], run["usage"]["calls"]) == ("done", sent + 5)
+
+
 def test_a_killed_server_comes_back_and_no_call_is_repeated(own_rig, gate):
     rig = own_rig
     rig.script(held_in_third_step(gate))

@@ -96,9 +96,9 @@ def _prepare(db: Db, scope: Scope, turn: Turn, own_map: str | None) -> Order | R
 
     started = {"status": "running", "started_at": time.time()} if agent.status == "queued" else {}
     ledger.update(db, agent.id, step="thinking", setup=agent.setup or blobs.put(db, setup_text), **started)
-    call = spend.reserve(db, turn.run, agent.id, turn.number, setup.model, granted.amount)
     body = request_body(setup, draft.history + draft.prompt, record.mode, granted.max_tokens)
     prefix = warming.shared_prefix(db, scope, body) if turn.number == 0 else None
+    call = spend.reserve(db, turn.run, agent.id, turn.number, setup.model, granted.amount, held_back=bool(prefix))
     return Order(scope, turn, record, call, body, ledger.last_position(children), prefix)
 
 

@@ -20,10 +20,14 @@ class _Stream:
     call: spend.Call
     scope: Scope
     progress: Progress
+    # It is waiting for a sibling to write the prompt cache.
+    held_back: bool
     renew_at: float = field(default_factory=time.monotonic)
 
     def cost_if_lost(self) -> int | None:
         """The most that it will have cost if this worker dies before the next renewal. A search is counted last."""
+        if self.held_back:
+            return 0
         if self.progress.message is None or any("type" in tool for tool in self.progress.body.get("tools", [])):
             return None
         attempt = self.progress.so_far(seconds_more=2 * _RENEW_SECONDS)
@@ -41,11 +45,14 @@ class Streams:
     ) -> Attempt:
         async def in_turn() -> Attempt:
             async with self._warming.turn(shared_prefix, progress.begun):
+                if stream.held_back:
+                    stream.held_back = False
+                    await self._store.write(spend.renew, {call.id: None})
                 return await self._api.attempt(progress, rehearsal=scope.run.options.rehearse)
 
         progress = Progress(body)
         task = asyncio.create_task(in_turn())
-        self._open[task] = _Stream(call, scope, progress)
+        self._open[task] = stream = _Stream(call, scope, progress, held_back=bool(shared_prefix))
         if self._stopping:
             task.cancel()
         await asyncio.wait([task])

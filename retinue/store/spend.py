@@ -65,7 +65,8 @@ _CHARGE_AGENT = (
 )
 
 
-def reserve(db: Db, run_id: str, agent_id: str, turn: int, model: str, amount: int) -> Call:
+def reserve(db: Db, run_id: str, agent_id: str, turn: int, model: str, amount: int, *, held_back: bool = False) -> Call:
+    """A call that is held back costs nothing if it is lost, until `renew` says otherwise."""
     now = time.time()
     call = Call(
         id=uuid.uuid4().hex,
@@ -76,6 +77,7 @@ def reserve(db: Db, run_id: str, agent_id: str, turn: int, model: str, amount: i
         cost=amount,
         holder=this_process(),
         lease_until=now + LEASE_SECONDS,
+        if_lost=0 if held_back else None,
         started_at=now,
     )
     db.execute(calls.insert(), call.model_dump())
@@ -110,7 +112,8 @@ def in_flight(db: Db, run_id: str, *, give_up: bool = False) -> list[Call]:
         # One that is seen to be alive has only been kept from renewing, as by an outage of the store.
         grace = _GRACE_SECONDS * is_here(holder := call.holder or "")
         if give_up or (call.lease_until or 0) + grace < time.time() or has_died(holder):
-            settle(db, call, Usage(), min(call.cost, call.if_lost or call.cost), "estimated")
+            cost = call.cost if call.if_lost is None else min(call.cost, call.if_lost)
+            settle(db, call, Usage(), cost, "settled" if call.if_lost == 0 else "estimated")
         else:
             live.append(call)
     return live
