@@ -85,6 +85,12 @@ def test_what_cannot_be_read_gives_an_error_that_says_why(use, root, path, clue)
 def test_text_is_read_in_the_encoding_that_it_was_saved_in(use, encoding):
     text = "계약은 2027년 3월에 만료됩니다.\n월 요금은 만 이천 원입니다."
     assert use("read_file", {"a.txt": text.replace("\n", "\r\n").encode(encoding)}, path="a.txt") == text
+    assert use("search_files", pattern="^계약.*다[.]$") == f"a.txt:1: {text.splitlines()[0]}"
+
+
+def test_a_search_does_not_wait_on_a_pipe(use, root):
+    os.mkfifo(root / "pipe")
+    assert use("search_files", pattern="a", path="pipe") == "No matches."
 
 
 @given(st.text(min_size=1), st.integers(8, 50))

@@ -20,6 +20,10 @@ def text_from(data: bytes, name: str, charset: str | None = None) -> str:
         text = data.decode(found["encoding"] or "utf-8", errors="replace")
     if "\0" in text:
         raise BadInput(f"{name} is a binary file, not text.")
+    return unix_lines(text)
+
+
+def unix_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import cachetools
 
 from retinue.errors import BadInput
-from retinue.files.decoding import read_bytes, text_from
+from retinue.files.decoding import read_bytes, text_from, unix_lines
 from retinue.files.workspace import without_keys
 from retinue.processes import IMPORT_ROOT, keyless_environment, module_command
 
@@ -22,7 +22,7 @@ _SECONDS = 60
 _HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 _PDF = re.compile(rb"\W{0,1024}%PDF-\d")
 _SMALL = 200_000
-_PRINTABLE = bytes([9, 10, *range(32, 127)])
+_PRINTABLE = bytes([9, 10, 13, *range(32, 256)])
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
@@ -55,14 +55,15 @@ def text_of(path: Path, name: str, *, raw: bool = False) -> str:
 
 
 def plain_bytes(path: str) -> bytes | None:
-    """A small file's content, if that is already its text. A search can then rule it out without decoding it."""
+    """A small file's text, if it is plain UTF-8. A search can then rule it out at a fraction of `text_of`'s cost."""
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - Path is slow to build, and this is for each file
             data = file.read(_SMALL)
-    except OSError:
+        text = data.decode("utf-8-sig")
+    except (OSError, UnicodeDecodeError):
         return None
     is_plain = len(data) < _SMALL and not data.translate(None, _PRINTABLE) and not _PDF.match(data)
-    return data if is_plain and not path.lower().endswith(_HTML_SUFFIXES) else None
+    return unix_lines(text).encode() if is_plain and not path.lower().endswith(_HTML_SUFFIXES) else None
 
 
 # A long document is read in many pages, and a folder is searched by many agents.

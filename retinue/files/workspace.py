@@ -70,7 +70,7 @@ class Workspace:
     def walk(self, start: Path) -> Iterator[str]:
         """The visible files at or under a path that `find` gave: shallowest first, then by name."""
         if not start.is_dir():
-            yield self.name(start)
+            yield from [self.name(start)] * start.is_file()  # To open a pipe would be to wait for ever.
             return
         rules: Rules = ()
         for folder in reversed(start.relative_to(self.root).parents):
