@@ -18,7 +18,6 @@ from benchmarks.products import PEERS, Ours, Peer
 from retinue.standin.prefixes import chain
 from tests.rig import external
 
-REPEATS = 5
 RECOVERY_LIMIT = 30
 _editions = itertools.count()
 
@@ -46,34 +45,43 @@ def write_documents(rig, number):
 def first_prompt(rig, product):
     """Also the warm-up."""
     fresh(product)
-    write_documents(rig, 1)
-    product.run(workload.task(1, 1))
+    assert run_job(rig, product, 1, 1)
     return f"{chain(rig.requests()[-3].body)[-1].tokens} tokens"
 
 
-def wall_time(rig, product, number, latency):
-    write_documents(rig, number * 8)
+def run_job(rig, product, number, reads, latency=0):
+    """The seconds that it took, or None unless it made just the calls expected and the model saw every document."""
+    write_documents(rig, number * reads)
     rig.exchanges.clear()
     rig.stand_in.latency = lambda _: latency
-    seconds, error = product.run(workload.task(number, 8))
+    seconds, error = product.run(workload.task(number, reads))
     rig.stand_in.latency = lambda _: 0
-    if error or len(rig.requests()) != number * 9 + 2:
-        print(f"{product.name} failed after {len(rig.requests())} calls: {error}", file=sys.stderr)
+    seen = sum(len(request.latest) >= 8000 for request in rig.requests() if workload.CHILD.search(request.brief))
+    if error or (len(rig.requests()), seen) != (number * (reads + 1) + 2, number * reads):
+        print(f"{product.name} failed after {len(rig.requests())} calls and {seen} reads: {error}", file=sys.stderr)
         return None
+    return seconds
+
+
+def wall_time(rig, product, number, latency):
+    if (seconds := run_job(rig, product, number, 8, latency)) is None:
+        first_prompt(rig, product)  # What is left of the job must not run on into the next product's turn.
     return seconds
 
 
 def memory(rig, product):
     """Of a new worker, because what a process has once taken it seldom gives back."""
     fresh(product)
-    return f"{product.peak_memory():.0f} MB" if wall_time(rig, product, 50, 0.5) else "no result"
+    failed = run_job(rig, product, 50, 8, 0.5) is None
+    size = product.peak_memory()
+    product.stop()
+    return f"{size:.0f} MB" + " (failed)" * failed
 
 
 def stored(rig, product):
     fresh(product)
-    write_documents(rig, 100)
-    _, error = product.run(workload.task(1, 100))
-    return f"{(product.store_bytes() + product.history_bytes(product.id)) / 1e6:.2f} MB" + " (failed)" * bool(error)
+    failed = run_job(rig, product, 1, 100) is None
+    return f"{(product.store_bytes() + product.history_bytes(product.id)) / 1e6:.2f} MB" + " (failed)" * failed
 
 
 def launch_time(rig, product):
@@ -123,16 +131,17 @@ def measure(rig, products):
     def once(case):
         return [case(rig, product) for product in products]
 
-    def repeated(case):
-        return map(spread, zip(*(once(case) for _ in range(REPEATS)), strict=True))
+    def repeated(case, times=5):
+        return map(spread, zip(*(once(case) for _ in range(times)), strict=True))
 
     yield "Sub-agent's first prompt", once(first_prompt)
-    for number, latency in ((5, 0), (5, 0.5), (50, 0), (50, 0.5)):
-        yield f"N={number}, K=8, {latency * 1000:.0f} ms", repeated(partial(wall_time, number=number, latency=latency))
-    yield "Launch to first request", repeated(launch_time)
+    for number, latency, times in ((5, 0, 5), (5, 0.5, 3), (50, 0, 3), (50, 0.5, 3)):
+        case = partial(wall_time, number=number, latency=latency)
+        yield f"N={number}, K=8, {latency * 1000:.0f} ms", repeated(case, times)
+    yield "Launch to first request (Retinue: `run`, engine up)", repeated(launch_time)
     yield "Peak worker memory, N=50", once(memory)
     yield "Stored, N=1, K=100", once(stored)
-    yield "kill -9 to next call", once(recovery)
+    yield "kill -9, restart to next call, default timeouts", once(recovery)
 
 
 def main(names):

@@ -52,7 +52,9 @@ def thousand_items(rig):
     yield "`status` of 1,000 items, which is one frame of the live tree", command(rig, "status", "large")
     yield "`report` of 1,000 items as HTML", command(rig, "report", "large", "--format", "html")
     yield "`report` of 1,000 items as Markdown", command(rig, "report", "large")
-    yield "A run that reuses 1,000 items", rig.command("run", job)["seconds"]
+    again = rig.command("run", job)
+    assert again["usage"]["calls"] == 0
+    yield "A run that reuses 1,000 items", again["seconds"]
 
 
 def measure(rig):
@@ -61,10 +63,11 @@ def measure(rig):
         yield f"`{words[0]}`, on a new store", min(command(rig, *words) for _ in range(3))
     yield from thousand_items(rig)
 
-    files = {f"docs/{number // 100}/{number}.txt": workload.words(10, number) * 30 for number in range(49_999)}
+    endings = ["\n", "\r\n", " “café”\n", " 가격표\n"]
+    files = {f"docs/{n // 100}/{n}.txt": (workload.words(10, n) + endings[n % 4]) * 30 for n in range(49_999)}
     job = rig.job(files | {"docs/z/last.txt": "the needle"})
     yield (
-        "Searching 50,000 files of 2 KB",
+        "Searching 50,000 files of 2 KB, half of them not ASCII",
         tool(rig, call("search_files", pattern="needle"), workspace=str(job.with_name("docs"))),
     )
 

@@ -6,6 +6,7 @@ import string
 
 from retinue.standin.script import Call, Say
 
+CHILD = re.compile(r"Read (\d+) documents on item (\d+)\.")
 _dice = random.Random(2027)
 _WORDS = ["".join(_dice.choices(string.ascii_lowercase, k=_dice.randint(2, 8))) for _ in range(5000)]
 _ZIPF = [1 / rank for rank in range(1, len(_WORDS) + 1)]
@@ -26,7 +27,7 @@ def task(items, reads):
 
 def model(request):
     """The same calls for every product, through whichever tools it offers."""
-    if child := re.search(r"Read (\d+) documents on item (\d+)\.", request.brief):
+    if child := CHILD.search(request.brief):
         reads, item = map(int, child.groups())
         if request.turn == reads:
             return words(200, item)

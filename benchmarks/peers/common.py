@@ -1,16 +1,18 @@
 """What the peers' programs share. Each runs in an environment of its own, and takes a job on each line of its input."""
 
 import asyncio
+import gc
 import json
 import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 MODEL = "anthropic:claude-sonnet-5-6"
 LEAD_PROMPT = "You coordinate. Delegate each item, then write a report."
 CHILD_PROMPT = "You are a reader. Read the documents, and answer in 200 words."
-# The same as Retinue's own worker has.
+# These, and the threads and garbage collection in `take_jobs`, are as Retinue's own worker has them.
 WORKER_OPTIONS = {"max_concurrent_activities": 500}
 
 
@@ -20,6 +22,9 @@ async def read_doc(path: str) -> str:
 
 
 async def take_jobs(run):
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64))
+    gc.freeze()
+    gc.set_threshold(10_000)
     print("ready", flush=True)
     while line := await asyncio.to_thread(sys.stdin.readline):
         began, error = time.perf_counter(), None
