@@ -1,3 +1,4 @@
+import signal
 import threading
 from contextlib import contextmanager
 
@@ -11,6 +12,8 @@ from tests.site import serving_site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+# A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @contextmanager

@@ -79,11 +79,12 @@ class Rig:
         self.folder, self.stand_in, self.exchanges = folder, stand_in, exchanges
         self.settings = Settings(home=folder / "home", database_url="")
         self._numbers = itertools.count(1)
-        ours = ("ANTHROPIC_", "TEMPORAL_", "RETINUE_", "OTEL_", "TEST_POSTGRES")
+        # Without bytecode files, every process that is started would compile the checkout again.
+        dropped = ("ANTHROPIC_", "TEMPORAL_", "RETINUE_", "OTEL_", "TEST_POSTGRES", "PYTHONDONTWRITEBYTECODE")
         self.env = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(ours) and not name.lower().endswith("_proxy")
+            if not name.startswith(dropped) and not name.lower().endswith("_proxy")
         } | {
             "PATH": f"{binary().parent}{os.pathsep}{os.environ['PATH']}",
             "RETINUE_HOME": str(self.settings.home),

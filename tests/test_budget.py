@@ -21,7 +21,8 @@ def test_one_dollar_with_twenty_in_parallel_and_nested_is_a_ceiling_and_ends_in_
         if not request.tools:
             return "What I have."
         if "spawn" in request.tools:
-            return spawn(*(f"{request.task[:9]}.{request.turn}.{n}" for n in range(20)), tools=["spawn", "read_file"])
+            labels = (f"{request.task[:9]}.{request.turn}.{n}" for n in range(20 if is_coordinator(request) else 2))
+            return spawn(*labels, tools=["spawn", "read_file"])
         return Say("Long thoughts. " * 600, [Call("read_file", {"path": f"{request.turn}.md"})])
 
     rig.script(greedy)

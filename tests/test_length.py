@@ -80,6 +80,7 @@ def test_a_childs_steps_add_nothing_to_its_parents_history_and_its_own_grows_lin
     for files in (3, 30):
         rig.script(team(child=reader(files)))
         run = rig.run(files=DOCS, **items("a"))
+        until(lambda run=run: rig.describe(run["id"]).close_time)  # The report is saved just before that.
         parent, child = (rig.history(each["id"]).events for each in (run, run["agents"][0]))
         steps = [event for event in parent if "workflow_task" not in event.WhichOneof("attributes")]
         sizes[files] = len(steps), sum(event.ByteSize() for event in child)
