@@ -73,19 +73,16 @@ def test_any_temporal_client_can_start_a_saved_job_by_name_and_no_other(rig):
     assert "has no job 'invented'" in str(failure.value.cause)
 
 
-@pytest.mark.parametrize(
-    ("keys", "runs", "dollars"),
-    [
-        ({"schedule": WEEKLY, "budget": 2}, 5, 10),
-        ({"schedule": {"cron": "*/30 * * * *"}, "budget": 1}, 1488, 1488),
-        ({"schedule": {"every": "6h"}, "monthly_budget": 40}, 124, 40),
-    ],
-)
-def test_add_gives_the_worst_month_and_says_whether_the_engine_will_last(own_rig, keys, runs, dollars):
-    printed = own_rig.cli("schedule", "add", own_rig.job(**keys))
-    assert f"${dollars:,}.00 in {runs:,} runs" in printed.out
-    assert "Next runs:" in printed.out
-    assert "will not survive a reboot" in printed.err
+def test_add_gives_the_worst_month_and_says_whether_the_engine_will_last(own_rig):
+    for keys, worst in [
+        ({"schedule": WEEKLY, "budget": 2}, "$10.00 in 5 runs"),
+        ({"schedule": {"cron": "*/30 * * * *"}, "budget": 1}, "$1,488.00 in 1,488 runs"),
+        ({"schedule": {"every": "6h"}, "monthly_budget": 40}, "$40.00 in 124 runs"),
+    ]:
+        printed = own_rig.cli("schedule", "add", own_rig.job(**keys))
+        assert worst in printed.out
+        assert "Next runs:" in printed.out
+        assert "will not survive a reboot" in printed.err
 
 
 @pytest.mark.parametrize("hour", [1, 2, 7])
