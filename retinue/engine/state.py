@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 from pydantic import BaseModel
 
-from retinue.processes import age_mark
+from retinue.processes import age_mark, has_ended
 from retinue.settings import Settings, fingerprint
 
 # A worker writes its process id to this file once it polls.
@@ -28,7 +28,7 @@ class Process(BaseModel):
     def find(self) -> psutil.Process | None:
         with suppress(psutil.Error):
             process = psutil.Process(self.pid)
-            if abs(age_mark(process) - self.born) < 0.05 and process.status() != psutil.STATUS_ZOMBIE:
+            if abs(age_mark(process) - self.born) < 0.05 and not has_ended(process):
                 return process
         return None
 
