@@ -28,11 +28,6 @@ def age_mark(process: psutil.Process) -> float:
     return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
 
 
-def has_ended(process: psutil.Process) -> bool:
-    """Linux shows a process as a zombie once its main thread is gone, while its other threads still hold its ports."""
-    return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
-
-
 @cache
 def this_process() -> str:
     """Names this process as the holder of a lease."""
@@ -53,7 +48,7 @@ def has_died(holder: str) -> bool:
         return False
     try:
         process = psutil.Process(int(holder.split()[-2]))
-        return has_ended(process) or _holder(process) != holder
+        return process.status() == psutil.STATUS_ZOMBIE or _holder(process) != holder
     except psutil.NoSuchProcess:
         return True
     except psutil.AccessDenied:

@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from retinue.engine.state import Process, is_alive
+from retinue.engine.state import Process, is_alive, stop
 from retinue.standin.script import Say
 from tests.rig import kill, until
 
@@ -36,16 +36,16 @@ def test_up_takes_a_free_port_restarts_what_died_and_down_stops_it_all(own_rig):
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="Only Linux shows such a process as a zombie")
-def test_a_process_is_alive_until_its_last_thread_has_ended():
+def test_a_dying_process_is_not_used_and_stop_waits_for_its_last_thread():
     program = "import ctypes, os, threading\n"
     program += "threading.Thread(target=lambda: os.read(0, 1) or os._exit(0)).start()\n"
     program += "ctypes.CDLL(None).pthread_exit(None)"
     with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE) as child:
         process = Process.of(child.pid)
         until(lambda: psutil.Process(child.pid).status() == psutil.STATUS_ZOMBIE)
-        assert is_alive(process)
-        child.stdin.close()
-        until(lambda: not is_alive(process))
+        assert not is_alive(process)
+        stop(process, grace=0)
+        assert child.poll() == -9
 
 
 def test_histories_are_kept_for_thirty_days(rig):

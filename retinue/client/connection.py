@@ -19,6 +19,9 @@ from retinue.settings import Settings
 from retinue.store.database import Store
 from retinue.text import one_line
 
+_CHECK_ADDRESS = "Check TEMPORAL_ADDRESS, or unset it to use the embedded engine."
+_START_IT = "`retinue up` starts it, and open runs carry on."
+
 
 def external_config() -> ClientConnectConfig | None:
     try:
@@ -37,7 +40,7 @@ async def connect(settings: Settings, store: Store, say: control.Say, need: cont
     if config := external_config():
         return await _connect(config)
     engine = await asyncio.to_thread(control.ensure, settings, store, say, need)
-    return await _connect({"target_host": engine.address})
+    return await _connect({"target_host": engine.address}, _START_IT)
 
 
 async def connect_if_running(settings: Settings) -> Client:
@@ -45,11 +48,11 @@ async def connect_if_running(settings: Settings) -> Client:
         return await _connect(config)
     engine = EngineState.read(settings)
     if not engine.server_is_up:
-        raise RetinueError("The engine is not running. `retinue up` starts it, and open runs carry on.")
-    return await _connect({"target_host": engine.address})
+        raise RetinueError(f"The engine is not running. {_START_IT}")
+    return await _connect({"target_host": engine.address}, _START_IT)
 
 
-async def _connect(config: ClientConnectConfig) -> Client:
+async def _connect(config: ClientConnectConfig, advice: str = _CHECK_ADDRESS) -> Client:
     nearby = str(config["target_host"]).startswith(("127.", "localhost:"))
     compression = GrpcCompression.NONE if nearby else GrpcCompression.GZIP
     try:
@@ -61,10 +64,7 @@ async def _connect(config: ClientConnectConfig) -> Client:
         )
     except (RuntimeError, ValueError) as error:
         cause = "the connection was refused" if "refused" in str(error).lower() else one_line(str(error))
-        raise RetinueError(
-            f"Cannot reach Temporal at {config['target_host']}: {cause}. "
-            "Check TEMPORAL_ADDRESS, or unset it to use the embedded engine."
-        ) from None
+        raise RetinueError(f"Cannot reach Temporal at {config['target_host']}: {cause}. {advice}") from None
 
 
 async def workers_polling(client: Client, settings: Settings) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 from pydantic import BaseModel
 
-from retinue.processes import age_mark, has_ended
+from retinue.processes import age_mark
 from retinue.settings import Settings, fingerprint
 
 # A worker writes its process id to this file once it polls.
@@ -25,10 +25,12 @@ class Process(BaseModel):
     def of(cls, pid: int) -> "Process":
         return cls(pid=pid, born=age_mark(psutil.Process(pid)))
 
-    def find(self) -> psutil.Process | None:
+    def find(self, *, dying_too: bool = False) -> psutil.Process | None:
+        """Linux shows a dying process as a zombie once its main thread is gone, while others still hold its ports."""
         with suppress(psutil.Error):
             process = psutil.Process(self.pid)
-            if abs(age_mark(process) - self.born) < 0.05 and not has_ended(process):
+            present = process.status() != psutil.STATUS_ZOMBIE or (dying_too and process.num_threads() > 1)
+            if present and abs(age_mark(process) - self.born) < 0.05:
                 return process
         return None
 
@@ -76,10 +78,10 @@ def is_alive(process: Process | None) -> bool:
 
 def stop(process: Process | None, *, grace: float = 15) -> None:
     with suppress(psutil.NoSuchProcess):
-        if process and (found := process.find()):
+        if process and (found := process.find(dying_too=True)):
             found.terminate() if grace else found.kill()
             deadline = time.monotonic() + grace
-            while process.find():
+            while process.find(dying_too=True):
                 if time.monotonic() > deadline:
                     found.kill()
                 time.sleep(0.02)
