@@ -9,7 +9,7 @@ import pytest
 
 from retinue.engine.state import Process, is_alive, stop
 from retinue.standin.script import Say
-from tests.rig import kill, until
+from tests.rig import binary, kill, until
 
 
 def test_up_takes_a_free_port_restarts_what_died_and_down_stops_it_all(own_rig):
@@ -33,6 +33,17 @@ def test_up_takes_a_free_port_restarts_what_died_and_down_stops_it_all(own_rig):
     engine = rig.engine
     rig.cli("down")
     assert not any(map(is_alive, (engine.supervisor, engine.server, engine.worker)))
+
+
+@pytest.mark.parametrize(("failures", "starts"), [(1, True), (1000, False)])
+def test_a_server_that_dies_as_it_starts_is_tried_again_but_not_for_ever(own_rig, tmp_path, failures, starts):
+    tries, wrapper = tmp_path / "tries", tmp_path / "temporal"
+    wrapper.write_text(
+        f'#!/bin/sh\necho >> "{tries}"\n[ $(wc -l < "{tries}") -gt {failures} ] && exec "{binary()}" "$@"\n'
+    )
+    wrapper.chmod(0o700)
+    printed = own_rig.cli("up", PATH=f"{tmp_path}:{own_rig.env['PATH']}")
+    assert (printed.code == 0, "server did not start" in printed.err) == (starts, not starts)
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="Only Linux shows such a process as a zombie")

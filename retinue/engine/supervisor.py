@@ -15,6 +15,7 @@ from retinue.settings import Settings
 
 _LOG_BYTES = 50_000_000
 _SERVER_START_SECONDS = 60
+_SERVER_TRIES = 3
 
 
 class Supervisor:
@@ -39,6 +40,11 @@ class Supervisor:
         stop(state.server, grace=5)
 
     def _start_server(self) -> bool:
+        """Another socket can take a free port before the server binds it, so one failure is not yet an error."""
+        tries = (self._try_server() for _ in range(_SERVER_TRIES) if not self.stopping.is_set())
+        return self._note("server", any(tries))
+
+    def _try_server(self) -> bool:
         state, settings = self._state, self._settings
         stop(state.server, grace=0)
         port = server.free_port(state.port or settings.server_port)
@@ -54,7 +60,7 @@ class Supervisor:
             if server.listens(process, state.port) and server.keep_histories(self._binary, state.address):
                 state.serving = True
                 break
-        return self._note("server", state.serving)
+        return state.serving
 
     def _start_worker(self) -> bool:
         state, ready = self._state, self._folder / "worker.ready"
