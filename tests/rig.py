@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
+import psutil
 import yaml
 from filelock import FileLock
 
@@ -217,8 +218,6 @@ def embedded(folder, **env):
 @contextmanager
 def external(folder, *, tuning=(), workers=1, **env):
     """A Temporal server that Retinue did not start, and workers run as `python worker.py`."""
-    port = server.free_port()
-    command = server.server_command(binary(), folder / "temporal.db", port, server.free_port(), tuning)
     with embedded(folder) as rig, ExitStack() as stack, (folder / "processes.log").open("w") as log:
 
         def keep(process):
@@ -226,9 +225,21 @@ def external(folder, *, tuning=(), workers=1, **env):
             stack.callback(process.kill)
             return process
 
-        keep(subprocess.Popen(command, env=server.own_environment(), stdout=log, stderr=log))
-        rig.env |= {"TEMPORAL_ADDRESS": f"127.0.0.1:{port}"} | env
-        until(lambda: server.keep_histories(binary(), rig.env["TEMPORAL_ADDRESS"]))
+        def serve():
+            """Its address, or None if it died, as it does when another socket takes one of its ports first."""
+            port, ui_port = server.free_port(), server.free_port()
+            command = server.server_command(binary(), folder / "temporal.db", port, ui_port, tuning)
+            process = keep(subprocess.Popen(command, env=server.own_environment(), stdout=log, stderr=log))
+            found, address = psutil.Process(process.pid), f"127.0.0.1:{port}"
+
+            def ready():
+                listening = server.listens(found, port) and server.listens(found, ui_port)
+                return listening and server.keep_histories(binary(), address)
+
+            until(lambda: process.poll() is not None or ready())
+            return address if process.poll() is None else None
+
+        rig.env |= {"TEMPORAL_ADDRESS": until(serve)} | env
         rig.add_worker = lambda *command, **env: keep(rig.spawn(*command or ["worker.py"], output=log, **env))
         rig.workers = [rig.add_worker() for _ in range(workers)]
         yield rig
