@@ -56,7 +56,8 @@ async def repository_note(workspace: Workspace, base: str) -> str:
     ]
     if not changed:
         raise BadInput(
-            f"{branch} has no committed changes since it left {base}. Commit them, or correct `base_branch`."
+            f"{branch} has no committed changes in the workspace since it left {base}. "
+            "Commit them, or correct `workspace` or `base_branch`."
         )
     files = changed[:_CHANGED_FILES] + [f"(and {len(changed) - _CHANGED_FILES:,} more)"] * (
         len(changed) > _CHANGED_FILES
